@@ -1,0 +1,7 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef PERFRING_EVENT_H
+#define PERFRING_EVENT_H
+
+#include <perfring/base.h>
+
+#endif

@@ -1,0 +1,7 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef PERFRING_FILE_H
+#define PERFRING_FILE_H
+
+#include <perfring/base.h>
+
+#endif

@@ -1,0 +1,7 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef PERFRING_TRACEPOINT_H
+#define PERFRING_TRACEPOINT_H
+
+#include <perfring/base.h>
+
+#endif

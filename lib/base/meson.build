@@ -1,0 +1,1 @@
+lib_sources += files('cpus.c', 'error.c', 'host.c', 'options.c', 'table.c', 'vector.c', 'version.c')

@@ -1,0 +1,7 @@
+// SPDX-License-Identifier: MIT
+#include <perfring/base.h>
+
+const char *perfring_version(void)
+{
+	return PFR_VERSION;
+}

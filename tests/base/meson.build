@@ -1,0 +1,1 @@
+suites += {'base': executable('test-base', 'base.c', dependencies: harness_dep)}
