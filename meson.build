@@ -39,5 +39,6 @@ if get_option('examples')
 endif
 subdir('tests')
 if get_option('benchmarks')
+  subdir('bench/peers')
   subdir('bench')
 endif
