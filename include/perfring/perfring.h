@@ -7,7 +7,6 @@
 #include <perfring/capture.h>
 #include <perfring/event.h>
 #include <perfring/file.h>
-#include <perfring/image.h>
 #include <perfring/record.h>
 #include <perfring/ring.h>
 #include <perfring/sleep.h>
