@@ -1,0 +1,84 @@
+# shellcheck shell=bash disable=SC2154 # common.sh is sourced first
+# Debian's packages for other releases and architectures, without touching the system's apt state.
+
+# mirror LABEL: where the system gets that archive from.
+mirror() {
+	# shellcheck disable=SC2016 # apt's own syntax
+	apt-get indextargets --format '$(REPO_URI)' "Label: $1" | sed -n 1p
+}
+
+# debian_apt RELEASE ARCH ARGUMENT...: apt-get on a state of its own, in which nothing is installed.
+# A RELEASE that ends in + includes its security updates.
+debian_apt() (
+	local release=${1%+} state=$cache/apt/$1-$2 main security options
+	local key="[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]"
+
+	main=${PERFRING_DEBIAN_MIRROR:-$(mirror Debian)}
+	security=${PERFRING_DEBIAN_SECURITY_MIRROR:-$(mirror Debian-Security)}
+	[[ $main && $security ]] || die "apt knows no Debian mirror: run apt-get update, or set" \
+		"PERFRING_DEBIAN_MIRROR and PERFRING_DEBIAN_SECURITY_MIRROR"
+	mkdir -p "$state"/{lists,cache}/partial
+	exec 8>"$state/lock" && flock 8
+	{
+		echo "deb $key $main $release main"
+		[[ $1 != *+ ]] || echo "deb $key $security $release-security main"
+		[[ $3 != source ]] || echo "deb-src $key $main $release main"
+	} >"$state/sources.list"
+	options=(-qq -o Dir::State::Lists="$state/lists" -o Dir::State::status=/dev/null
+		-o Dir::Cache="$state/cache" -o Dir::Cache::archives="$PWD"
+		-o Dir::Etc::SourceList="$state/sources.list" -o Dir::Etc::SourceParts="$state/none"
+		-o APT::Architecture="$2" -o APT::Architectures="$2" -o Acquire::Languages=none
+		-o Debug::NoLocking=true -o APT::Sandbox::User="$(id -un)")
+	quietly apt-get "${options[@]}" update && quietly apt-get "${options[@]}" "${@:3}"
+)
+
+# unpack RELEASE ARCH PACKAGE... FOLDER: the packages with all that they depend on.
+unpack() (
+	say "Fetching for $1 $2: ${*:3:$#-3}"
+	cd "${!#}" && debian_apt "$1" "$2" install -dy --no-install-recommends "${@:3:$#-3}" || exit
+	for package in *.deb; do
+		dpkg -x "$package" . && rm "$package" || exit
+	done
+	# Absolute links would lead out to the host's files.
+	find . -lname '/*' | while read -r link; do ln -srfT ".$(readlink "$link")" "$link"; done
+)
+
+# sysroot ARCH PACKAGE...: prints a folder with those packages of the host's release.
+sysroot() {
+	local release
+
+	release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
+	grep -qx ID=debian /etc/os-release || release=bookworm
+	cached "sysroot-$1-$(cksum <<<"$release $*" | cut -d' ' -f1)" unpack "$release" "$@"
+}
+
+# cross_file SYSROOT TRIPLET CPU_FAMILY: prints the path of a Meson cross file.
+cross_file() {
+	local libdir compiler=()
+
+	libdir=$(echo "$1"/usr/lib/*-linux-gnu)
+	command -v ccache >/dev/null && compiler=("'ccache',")
+	[[ -f $1.ini ]] || cat >"$1.ini" <<-EOF
+		[constants]
+		links = ['-Wl,-rpath-link=$libdir:${libdir/\/usr\/lib\///lib/}']
+		[binaries]
+		c = [${compiler[*]} '$2-gcc', '--sysroot=$1']
+		cpp = [${compiler[*]} '$2-g++', '--sysroot=$1']
+		ar = '$2-ar'
+		objcopy = '$2-objcopy'
+		strip = '$2-strip'
+		pkgconfig = 'pkg-config'
+		[built-in options]
+		c_link_args = links
+		cpp_link_args = links
+		[properties]
+		sys_root = '$1'
+		pkg_config_libdir = ['$libdir/pkgconfig', '$1/usr/share/pkgconfig']
+		[host_machine]
+		system = 'linux'
+		cpu_family = '$3'
+		cpu = '${2%%-*}'
+		endian = 'little'
+	EOF
+	echo "$1.ini"
+}

@@ -1,0 +1,111 @@
+# shellcheck shell=bash disable=SC2154 # common.sh is sourced first
+# QEMU guests: Debian's kernels, each booted into a RAM disk that holds the build folder.
+source scripts/debian.sh
+
+all_guests="5.10-amd64 6.1-amd64 6.12-amd64 6.12-arm64"
+# The release that has each kernel, and its metapackage less the architecture.
+declare -A kernels=(
+	[5.10]="bullseye linux-image-cloud"
+	[6.1]="bookworm+ linux-image-cloud"
+	[6.12]="bookworm+ linux-image-6.12-cloud"
+)
+
+# fetch_kernel GUEST FOLDER
+fetch_kernel() (
+	local arch=${1#*-} release package
+
+	read -r release package <<<"${kernels[${1%-*}]}"
+	say "Fetching the kernel for $1"
+	cd "$2" && debian_apt "$release" "$arch" download "$package-$arch" || exit
+	package=$(dpkg -f ./*.deb Depends | cut -d' ' -f1)
+	rm ./*.deb
+	debian_apt "$release" "$arch" download "$package" &&
+		dpkg --fsys-tarfile ./*.deb | tar -xO --wildcards './boot/vmlinuz-*' >vmlinuz &&
+		rm ./*.deb
+)
+
+# select_guest GUEST: fetches what it needs, and sets guest_kernel, guest_build, and guest_system,
+# which is where its libraries and busybox come from.
+select_guest() {
+	local libraries
+
+	[[ " $all_guests " == *" $1 "* ]] || die "no guest '$1'; there are: $all_guests"
+	guest_kernel=$(cached "kernel-$1" fetch_kernel "$1")/vmlinuz
+	guest_build=$build guest_system=
+	[[ $1 == *-arm64 ]] || return 0
+	mapfile -t libraries < <(grep '^build ' scripts/packages | grep -o 'lib[^ ]*-dev')
+	guest_build=$build-arm64
+	guest_system=$(sysroot arm64 "${libraries[@]}" check libstdc++6 busybox-static)
+}
+
+# prepare_guest GUEST: selects it, and builds its programs.
+prepare_guest() {
+	select_guest "$1"
+	configure "$guest_build" ${guest_system:+-Dwerror=true -Dauto_features=enabled --cross-file \
+		"$(cross_file "$guest_system" aarch64-linux-gnu aarch64)"}
+	compile "$guest_build"
+}
+
+# copy_libraries ROOT: adds what the programs under ROOT load, until nothing more is missing.
+copy_libraries() {
+	local triplet=x86_64-linux-gnu loader=lib64/ld-linux-x86-64.so.2 name file added=1
+
+	[[ ! $guest_system ]] || triplet=aarch64-linux-gnu loader=lib/ld-linux-aarch64.so.1
+	mkdir -p "$1"/{lib64,"lib/$triplet"}
+	cp "$guest_system/$loader" "$1/$loader"
+	# These are loaded with dlopen.
+	cp "$guest_system"/{usr/lib/"$triplet"/libunwind*.so.?,lib/"$triplet"/libgcc_s.so.1} \
+		"$1/lib/$triplet"
+	while ((added)); do
+		added=0
+		for name in $(find "$1" -type f -exec readelf -d {} + 2>/dev/null |
+			sed -n 's/.*(NEEDED).*\[\(.*\)]/\1/p' | sort -u); do
+			for file in "$guest_system"{,/usr}"/lib/$triplet/$name"; do
+				[[ -e $file && ! -e $1/lib/$triplet/$name ]] || continue
+				cp "$file" "$1/lib/$triplet" && added=1
+			done
+		done
+	done
+}
+
+# pack_guest GUEST ROOT COMMAND: prints a RAM disk that runs COMMAND in /build.
+pack_guest() {
+	mkdir -p "$2"/{bin,build,dev,etc,proc,sys,tmp}
+	chmod 755 "$2"
+	tar -C "$guest_build" -c --exclude={'*.p','*.a','*.tap','*.json','*.ninja*','meson-*'} . |
+		tar -C "$2/build" -x
+	copy_libraries "$2"
+	cp "$guest_system/bin/busybox" tests/run-suites tests/guest/restore-defaults "$2/bin"
+	cp tests/guest/init "$2"
+	printf 'export PERFRING_TEST_GUEST=%s\n%s\n' "$1" "$3" >"$2/etc/command"
+	(cd "$2" && find . | cpio -o -H newc -R 0:0 --quiet)
+}
+
+# boot_guest GUEST COMMAND: runs a shell command in a prepared guest, and returns its status.
+boot_guest() (
+	local scratch console=ttyS0 machine=(qemu-system-x86_64)
+
+	# With -icount, the emulated PMU also counts instructions.
+	[[ $1 == *-amd64 ]] || console=ttyAMA0 \
+		machine=(qemu-system-aarch64 -M virt -cpu "max,pauth-impdef=on" -icount shift=0)
+	scratch=$(mktemp -d)
+	trap 'rm -rf "$scratch"' EXIT
+	pack_guest "$1" "$scratch/root" "$2" >"$scratch/initrd" || exit
+	timeout --foreground "${PERFRING_GUEST_TIMEOUT:-1800}" "${machine[@]}" -accel tcg -smp 2 -m 2048 \
+		-nodefaults -nic none -display none -no-reboot -serial chardev:console \
+		-chardev "stdio,id=console,logfile=$scratch/console" \
+		-blockdev null-co,node-name=slow,size=16777216,latency-ns=2000000,read-zeroes=on \
+		-device nvme,drive=slow,serial=1 -kernel "$guest_kernel" -initrd "$scratch/initrd" \
+		-append "console=$console loglevel=1 panic=-1 cryptomgr.notests no_timer_check tsc=reliable"
+	grep -aq '^@exit 0' "$scratch/console"
+)
+
+# run_guest_suites GUEST [SUITE [TEST...]]: prints a log for summarise.
+run_guest_suites() {
+	local suites
+
+	select_guest "$1"
+	suites=$(list_suites "$guest_build" "${2-}") || exit
+	boot_guest "$1" "echo '$suites' | BEFORE_EACH=restore-defaults run-suites $1 ${*:3}" </dev/null |
+		tee "$guest_build/$1.tap" || echo "@broken the guest $1 did not finish"
+}
