@@ -1,0 +1,1 @@
+lib_sources += files('aux.c', 'inline.c', 'map.c', 'producer.c', 'reader.c', 'snapshot.c')

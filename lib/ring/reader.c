@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: MIT
+/* The consumer's half of the protocol. */
+#include "base/error.h"
+#include "ring/ring.h"
+
+static const struct perfring_cursor nothing;
+
+void pfr_ring_poll(struct perfring_ring *ring)
+{
+	const uint64_t head = pfr_acquire(&ring->control->data_head);
+
+	if (head - ring->published > ring->data.size || (head | ring->position) % 8 != 0 ||
+	    head - ring->position > ring->data.size)
+		ring->fault = "the ring's head is not within its data";
+	else
+		ring->head = head;
+}
+
+void pfr_ring_publish(struct perfring_ring *ring, uint64_t position)
+{
+	/* An idle reader must not keep stealing the cache line that the head is in. */
+	if (position != ring->published)
+		pfr_release(&ring->control->data_tail, ring->published = position);
+}
+
+static void rewind_to(struct perfring_ring *ring, struct perfring_cursor cursor)
+{
+	ring->position -= (uintptr_t)cursor.limit - (uintptr_t)cursor.next;
+}
+
+struct perfring_cursor pfr_ring_stretch(struct perfring_ring *ring, struct perfring_cursor last,
+					size_t longest)
+{
+	rewind_to(ring, last);
+	if (ring->position == ring->head || ring->fault)
+		return nothing;
+
+	const unsigned char *start = pfr_area_at(&ring->data, ring->position);
+	const size_t unread = (size_t)(ring->head - ring->position);
+	const size_t straight = pfr_area_straight(&ring->data, ring->position);
+	/* Positions are multiples of 8, so a header never wraps. */
+	size_t size = ((const struct perf_event_header *)(const void *)start)->size;
+
+	if (size == 0 || size % 8 != 0 || size > unread) {
+		ring->fault = "the ring holds a record with an impossible size";
+		return nothing;
+	}
+	if (size > straight) {
+		/* The kernel allows no second mapping that would make it contiguous. */
+		pfr_area_copy(ring->copy, &ring->data, ring->position, size);
+		start = ring->copy;
+	} else {
+		size = PFR_MAX(size, PFR_MIN(PFR_MIN(unread, straight), longest));
+	}
+	ring->position += size;
+	return (struct perfring_cursor){ start, start + size };
+}
+
+/* Short stretches let a long batch hand space back as it goes. */
+static struct perfring_cursor next_stretch(struct perfring_ring *ring)
+{
+	return pfr_ring_stretch(ring, nothing, ring->data.size / 8);
+}
+
+struct perfring_cursor perfring_ring_begin(struct perfring_ring *ring)
+{
+	if (ring->overwrite) {
+		ring->fault = "an overwrite ring is read through perfring_ring_snapshot";
+		return nothing;
+	}
+	ring->position = ring->published;
+	pfr_ring_poll(ring);
+	return next_stretch(ring);
+}
+
+static void hand_back(struct perfring_ring *ring, struct perfring_cursor cursor)
+{
+	if (ring->overwrite)
+		return;
+	rewind_to(ring, cursor);
+	pfr_ring_publish(ring, ring->position);
+}
+
+struct perfring_cursor perfring_ring_advance(struct perfring_ring *ring,
+					     struct perfring_cursor cursor)
+{
+	hand_back(ring, cursor);
+	return next_stretch(ring);
+}
+
+int perfring_ring_end(struct perfring_ring *ring, struct perfring_cursor cursor,
+		      struct perfring_error *error)
+{
+	hand_back(ring, cursor);
+	return ring->fault ? PFR_FAIL_FIXED(error, EBADMSG, ring->fault) : 0;
+}
