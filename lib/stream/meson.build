@@ -1,0 +1,1 @@
+lib_sources += files('events.c', 'merge.c', 'stitch.c', 'stream.c')

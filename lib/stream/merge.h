@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Time order without moving a record. Each stretch of records is cut into runs wherever time steps
+ * back, and a tournament tree picks the oldest head of all runs. On a tie the run that was added
+ * first wins, and a record without a time stays behind the one before it, so the order is stable.
+ */
+#ifndef PFR_STREAM_MERGE_H
+#define PFR_STREAM_MERGE_H
+
+#include "stream/events.h"
+
+/* The latest time that a horizon can name. */
+#define PFR_END_OF_TIME (UINT64_MAX - 2)
+#define PFR_RUN_DONE (UINT64_MAX - 1)
+
+/* Memory that runs point into. Its owner embeds this, and may reuse it once `runs` is 0. */
+struct pfr_block {
+	size_t runs;
+	uint64_t newest;		      /* the latest time that was ever added */
+	const struct perfring_layout *layout; /* of all its records, or NULL to go by their ids */
+};
+
+struct pfr_run {
+	const unsigned char *next, *end;
+	const struct perfring_layout *layout; /* of the record at `next` */
+	struct pfr_block *block;
+	uint64_t time; /* of the record at `next`, as of the last rebuild */
+};
+
+struct pfr_node {
+	uint64_t time;
+	size_t run;
+};
+
+struct pfr_merge {
+	const struct pfr_events *events;
+	bool keeps_order; /* deliver in the order of adding: every time counts as 0 */
+	PFR_VECTOR(struct pfr_run) runs;
+	PFR_VECTOR(struct pfr_node) tree; /* the root is item 1; the leaves are the second half */
+	size_t leaves;
+	size_t built; /* how many runs the tree knows */
+};
+
+int pfr_merge_init(struct pfr_merge *merge, const struct pfr_events *events);
+void pfr_merge_free(struct pfr_merge *merge);
+
+/*
+ * Adds the records at the start of 8-byte aligned `bytes`, up to one that is cut off or whose size
+ * is 0 or no multiple of 8. A last record that ends exactly at `size` may have any size from 8 up.
+ * Returns how many bytes it took, or -ENOMEM, and then it took none.
+ */
+ssize_t pfr_merge_add(struct pfr_merge *merge, struct pfr_block *block, const void *bytes,
+		      size_t size);
+
+/* Makes what was added poppable, and forgets the runs that are done. */
+void pfr_merge_rebuild(struct pfr_merge *merge);
+
+/* The time of the next record, or PFR_RUN_DONE, as of the last rebuild or pop. */
+static inline uint64_t pfr_merge_oldest(const struct pfr_merge *merge)
+{
+	return merge->tree.items[1].time;
+}
+
+/* Finds a record's layout, and returns its time, or 0 if it has none. */
+static PFR_ALWAYS_INLINE uint64_t pfr_merge_peek(const struct pfr_merge *merge,
+						 const struct pfr_block *block, const void *header,
+						 const struct perfring_layout **layout)
+{
+	*layout = block->layout ? block->layout : pfr_events_find(merge->events, header);
+	if (PFR_UNLIKELY(!*layout || merge->keeps_order))
+		return 0;
+
+	const uint64_t time = pfr_peek_time(*layout, header);
+
+	return time > PFR_END_OF_TIME ? 0 : time;
+}
+
+/* Takes the oldest record; there must be one. `*layout` is NULL if no event fits it. */
+static PFR_ALWAYS_INLINE const struct perf_event_header *
+pfr_merge_pop(struct pfr_merge *merge, const struct perfring_layout **layout)
+{
+	struct pfr_node *tree = merge->tree.items;
+	struct pfr_node best = tree[1];
+	struct pfr_run *run = &merge->runs.items[best.run];
+	const struct perf_event_header *header = (const void *)run->next;
+
+	*layout = run->layout;
+	run->next += header->size;
+	if (PFR_LIKELY(run->next != run->end)) {
+		/* With many runs, the hardware cannot follow them all. */
+		__builtin_prefetch((const void *)((uintptr_t)run->next + 192));
+
+		const uint64_t time = pfr_merge_peek(merge, run->block, run->next, &run->layout);
+
+		best.time = PFR_MAX(best.time, time);
+	} else {
+		best.time = PFR_RUN_DONE;
+		run->block->runs--;
+	}
+	/* Who wins is as good as random, so masks stand in for branches. */
+	for (size_t at = merge->leaves + best.run; at > 1; at /= 2) {
+		const struct pfr_node rival = tree[at ^ 1];
+		const uint64_t loses = -(uint64_t)(rival.time < best.time + (at & 1));
+
+		tree[at] = best;
+		best.time = PFR_MIN(best.time, rival.time);
+		best.run ^= (best.run ^ rival.run) & (size_t)loses;
+	}
+	tree[1] = best;
+	return header;
+}
+
+#endif

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/* Finding and describing tasks through /proc. */
+#ifndef PFR_TASK_PROCFS_H
+#define PFR_TASK_PROCFS_H
+
+#include <errno.h>
+
+#include <perfring/task.h>
+
+#include "base/vector.h"
+
+typedef PFR_VECTOR(pid_t) pfr_pids;
+
+/* Each replaces the contents of `ids`. A process that is gone is -ESRCH. */
+int pfr_list_processes(pfr_pids *ids, struct perfring_error *error);
+int pfr_list_threads(pfr_pids *ids, pid_t pid, struct perfring_error *error);
+
+/* The process that a thread belongs to. */
+int pfr_process_of(pid_t tid, struct perfring_error *error);
+
+/* The two parts of perfring_process_describe. A thread that is gone gives no records. The second
+ * returns how many mappings `tid` sees. */
+int pfr_describe_thread(pid_t pid, pid_t tid, perfring_describe_fn *receive, void *context,
+			struct perfring_error *error);
+int pfr_describe_mappings(pid_t pid, pid_t tid, perfring_describe_fn *receive, void *context,
+			  struct perfring_error *error);
+
+/* Whether a failure to read a task's file means only that the task has ended. */
+static inline bool pfr_is_gone(ssize_t result)
+{
+	return result == -ENOENT || result == -ESRCH;
+}
+
+#endif
