@@ -34,7 +34,7 @@ void *pfr_vector_grow(void *items, size_t *capacity, size_t wanted, size_t item_
 
 /* Declares `item`, a pointer to each item in turn. */
 #define PFR_FOR_EACH(item, vector)                                                                 \
-	for (__typeof__((vector)->items) item = (vector)->items;                                   \
+	for (__typeof__((vector)->items + 0) item = (vector)->items;                               \
 	     (item) && (item) < (vector)->items + (vector)->count; (item)++)
 
 #endif
