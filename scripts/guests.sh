@@ -77,7 +77,7 @@ pack_guest() {
 	copy_libraries "$2"
 	cp "$guest_system/bin/busybox" tests/run-suites tests/guest/restore-defaults "$2/bin"
 	cp tests/guest/init "$2"
-	printf 'export PERFRING_TEST_GUEST=%s\n%s\n' "$1" "$3" >"$2/etc/command"
+	printf 'export PERFRING_TEST_QUICK=1 PERFRING_TEST_GUEST=%s\n%s\n' "$1" "$3" >"$2/etc/command"
 	(cd "$2" && find . | cpio -o -H newc -R 0:0 --quiet)
 }
 

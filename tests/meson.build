@@ -32,6 +32,7 @@ foreach folder : [
   'stack',
   'sleep',
   'examples',
+  'fuzz',
 ]
   subdir(folder)
 endforeach
