@@ -1,0 +1,215 @@
+// SPDX-License-Identifier: MIT
+#include "folded.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tally.h"
+
+#define UNKNOWN "[unknown]"
+#define KERNEL_MARK "_[k]"
+
+struct folded {
+	struct tally names;  /* of threads and leaves, as they were given */
+	struct tally places; /* keyed by struct place */
+};
+
+struct place {
+	const struct tally_entry *thread, *leaf;
+	const struct perfring_stack *stack;
+};
+
+/* Many places come out as one line, so lines are merged as label numbers before they are text. */
+struct lines {
+	struct perfring_system *system;
+	struct tally labels;
+	struct tally frames; /* each sum is 1 + the frame's label number */
+	struct tally lines;
+	uint32_t *line;
+	size_t length, capacity;
+};
+
+static char *escaped(const char *text, const char *suffix, enum text_style style)
+{
+	const size_t size = strlen(text);
+	char *copy = malloc(TEXT_ROOM(size) + strlen(suffix) + 1);
+
+	if (copy)
+		memcpy(text_escape(copy, text, size, style), suffix, strlen(suffix) + 1);
+	return copy;
+}
+
+static bool in_kernel(perfring_frame frame)
+{
+	return perfring_frame_mode(frame) == PERFRING_MODE_KERNEL ||
+	       perfring_frame_mode(frame) == PERFRING_MODE_GUEST_KERNEL;
+}
+
+int frame_label(char **label, struct perfring_system *system, perfring_frame frame,
+		enum text_style style, struct perfring_error *error)
+{
+	const struct perfring_symbol *symbol;
+	const int ret = perfring_system_symbol(system, frame, &symbol, error);
+
+	*label = NULL;
+	if (ret < 0)
+		return ret;
+	*label = escaped(symbol->name, in_kernel(frame) ? KERNEL_MARK : "", style);
+	return *label ? 0 : out_of_memory(error);
+}
+
+int folded_new(struct folded **folded, struct perfring_error *error)
+{
+	*folded = calloc(1, sizeof(**folded));
+	return *folded ? 0 : out_of_memory(error);
+}
+
+void folded_free(struct folded *folded)
+{
+	if (!folded)
+		return;
+	tally_free(&folded->names);
+	tally_free(&folded->places);
+	free(folded);
+}
+
+int folded_add(struct folded *folded, const char *thread, const struct perfring_stack *stack,
+	       const char *leaf, uint64_t weight, struct perfring_error *error)
+{
+	if (!thread || !*thread)
+		thread = UNKNOWN;
+	if (!leaf && (!stack || stack->depth == 0))
+		leaf = UNKNOWN;
+
+	const struct place place = {
+		.thread = tally_get(&folded->names, thread, strlen(thread)),
+		.leaf = leaf ? tally_get(&folded->names, leaf, strlen(leaf)) : NULL,
+		.stack = stack,
+	};
+
+	if (!place.thread || (leaf && !place.leaf))
+		return out_of_memory(error);
+
+	struct tally_entry *entry = tally_get(&folded->places, &place, sizeof(place));
+
+	if (!entry)
+		return out_of_memory(error);
+	entry->sum += weight;
+	return 0;
+}
+
+/* Takes `label`, which is NULL if memory ran out. */
+static int append_label(struct lines *lines, char *label, struct perfring_error *error)
+{
+	const struct tally_entry *entry =
+		label ? tally_get(&lines->labels, label, strlen(label)) : NULL;
+
+	free(label);
+	if (!entry)
+		return out_of_memory(error);
+	lines->line[lines->length++] = entry->index;
+	return 0;
+}
+
+static int append_frame(struct lines *lines, perfring_frame frame, struct perfring_error *error)
+{
+	struct tally_entry *known = tally_get(&lines->frames, &frame, sizeof(frame));
+	char *label;
+
+	if (!known)
+		return out_of_memory(error);
+	if (known->sum) {
+		lines->line[lines->length++] = (uint32_t)(known->sum - 1);
+		return 0;
+	}
+
+	int ret = frame_label(&label, lines->system, frame, TEXT_FOLDED, error);
+
+	if (ret == 0 && (ret = append_label(lines, label, error)) == 0)
+		known->sum = lines->line[lines->length - 1] + 1ULL;
+	return ret;
+}
+
+static int merge_place(struct lines *lines, const struct tally_entry *entry,
+		       struct perfring_error *error)
+{
+	const struct place *place = (const void *)entry->key;
+	size_t depth = place->stack ? place->stack->depth : 0;
+
+	if (depth + 3 > lines->capacity) {
+		free(lines->line);
+		lines->capacity = 2 * (depth + 3);
+		lines->line = calloc(lines->capacity, sizeof(*lines->line));
+	}
+	if (!lines->line)
+		return out_of_memory(error);
+	lines->length = 0;
+
+	int ret = append_label(lines, escaped(place->thread->key, "", TEXT_FOLDED), error);
+
+	if (ret == 0 && place->stack && place->stack->cut)
+		ret = append_label(lines, strdup(FOLDED_CUT), error);
+	while (ret == 0 && depth > 0)
+		ret = append_frame(lines, place->stack->frames[--depth], error);
+	if (ret == 0 && place->leaf)
+		ret = append_label(lines, escaped(place->leaf->key, "", TEXT_FOLDED), error);
+	if (ret < 0)
+		return ret;
+
+	struct tally_entry *line =
+		tally_get(&lines->lines, lines->line, lines->length * sizeof(*lines->line));
+
+	if (!line)
+		return out_of_memory(error);
+	line->sum += entry->sum;
+	return 0;
+}
+
+static int compare_lines(const void *left, const void *right, void *context)
+{
+	struct tally_entry *const *labels = context;
+	const struct tally_entry *a = *(struct tally_entry *const *)left;
+	const struct tally_entry *b = *(struct tally_entry *const *)right;
+	const uint32_t *in_a = (const void *)a->key, *in_b = (const void *)b->key;
+
+	for (size_t i = 0; i < a->size / sizeof(*in_a) && i < b->size / sizeof(*in_b); i++)
+		if (in_a[i] != in_b[i])
+			return strcmp(labels[in_a[i]]->key, labels[in_b[i]]->key);
+	return (a->size > b->size) - (a->size < b->size);
+}
+
+static void write_line(const struct tally_entry *line, const struct tally *labels, FILE *out)
+{
+	const uint32_t *numbers = (const void *)line->key;
+
+	for (size_t i = 0; i < line->size / sizeof(*numbers); i++) {
+		const struct tally_entry *label = labels->entries[numbers[i]];
+
+		if (i > 0)
+			putc_unlocked(';', out);
+		fwrite_unlocked(label->key, 1, label->size, out);
+	}
+	fprintf(out, " %" PRIu64 "\n", line->sum);
+}
+
+int folded_write(struct folded *folded, struct perfring_system *system, FILE *out,
+		 struct perfring_error *error)
+{
+	struct lines lines = { .system = system };
+	int ret = 0;
+
+	for (size_t i = 0; ret == 0 && i < folded->places.count; i++)
+		ret = merge_place(&lines, folded->places.entries[i], error);
+	if (ret == 0 && lines.lines.count > 0) {
+		qsort_r(lines.lines.entries, lines.lines.count, sizeof(struct tally_entry *),
+			compare_lines, lines.labels.entries);
+		for (size_t i = 0; i < lines.lines.count; i++)
+			write_line(lines.lines.entries[i], &lines.labels, out);
+	}
+	tally_free(&lines.labels);
+	tally_free(&lines.frames);
+	tally_free(&lines.lines);
+	free(lines.line);
+	return ret;
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+/* Names for frames, and folded stacks: `thread name;outermost frame;...;innermost frame WEIGHT`. */
+#ifndef EXAMPLES_FOLDED_H
+#define EXAMPLES_FOLDED_H
+
+#include <perfring/stack.h>
+
+#include "text.h"
+
+/* Stands outermost in a stack whose outer frames are missing. */
+#define FOLDED_CUT "[cut]"
+
+/* Gives `name`, `name_[k]` or `file+0xoffset`, escaped for `style`. Free it. */
+int frame_label(char **label, struct perfring_system *system, perfring_frame frame,
+		enum text_style style, struct perfring_error *error);
+
+struct folded;
+
+int folded_new(struct folded **folded, struct perfring_error *error);
+void folded_free(struct folded *folded);
+
+/*
+ * Adds `weight` to a line. It names no frame yet, so it is quick. `thread` and `stack` may be NULL
+ * if they are unknown. `leaf`, unless NULL, is one more frame, innermost.
+ */
+int folded_add(struct folded *folded, const char *thread, const struct perfring_stack *stack,
+	       const char *leaf, uint64_t weight, struct perfring_error *error);
+
+/* Writes the lines, sorted, with equal ones merged. The caller checks `out` for errors. */
+int folded_write(struct folded *folded, struct perfring_system *system, FILE *out,
+		 struct perfring_error *error);
+
+#endif

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/* Distinct keys of any size, each with a sum, in order of first use. All zeros is an empty one. */
+#ifndef EXAMPLES_TALLY_H
+#define EXAMPLES_TALLY_H
+
+#include <perfring/base.h>
+
+struct tally_entry {
+	uint64_t sum;
+	uint32_t index;
+	uint32_t size;
+	char key[]; /* 8-byte aligned, and followed by a NUL */
+};
+
+struct tally {
+	struct tally_entry **entries; /* by index; after you reorder them, only free the tally */
+	size_t count;
+	struct tally_slot *slots;
+	size_t capacity;
+};
+
+/* Returns the entry of a key, which never moves, or NULL if memory ran out. */
+struct tally_entry *tally_get(struct tally *tally, const void *key, size_t size);
+
+void tally_free(struct tally *tally);
+
+/* Fills `error`, and returns -ENOMEM. */
+int out_of_memory(struct perfring_error *error);
+
+#endif
