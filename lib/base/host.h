@@ -7,9 +7,9 @@
 
 #include "base/compiler.h"
 
-#define PFR_MICROSECOND 1000ULL
-#define PFR_MILLISECOND 1000000ULL
-#define PFR_SECOND 1000000000ULL
+#define PFR_MICROSECOND UINT64_C(1000)
+#define PFR_MILLISECOND UINT64_C(1000000)
+#define PFR_SECOND UINT64_C(1000000000)
 
 /* "/proc" and "/sys", unless the environment names other places. */
 const char *pfr_procfs(void);
