@@ -31,12 +31,16 @@ add_project_arguments(
   language: 'c',
 )
 
+# For installed tools, which must find the library under any prefix. /usr needs no help.
+tool_rpath = get_option('prefix') == '/usr' ? '' : get_option('prefix') / get_option('libdir')
+
 subdir('include')
 subdir('lib')
 subdir('pkgconfig')
 if get_option('examples')
   subdir('examples')
 endif
+subdir('docs/man')
 subdir('tests')
 if get_option('benchmarks')
   subdir('bench/peers')

@@ -8,18 +8,23 @@ pc_requires = []
 pc_libs = []
 
 # Lowest layer first.
-subdir('base')
-subdir('record')
-subdir('ring')
-subdir('task')
-subdir('tracepoint')
-subdir('image')
-subdir('event')
-subdir('stream')
-subdir('capture')
-subdir('file')
-subdir('stack')
-subdir('sleep')
+layers = [
+  'base',
+  'record',
+  'ring',
+  'task',
+  'tracepoint',
+  'image',
+  'event',
+  'stream',
+  'capture',
+  'file',
+  'stack',
+  'sleep',
+]
+foreach layer : layers
+  subdir(layer)
+endforeach
 
 version_script = meson.current_source_dir() / 'perfring.map'
 

@@ -1,4 +1,8 @@
-check_dep = dependency('check', version: '>= 0.15', required: get_option('tests'))
+check_dep = dependency(
+  'check',
+  version: '>= 0.15',
+  required: get_option('tests').disable_auto_if(meson.is_subproject()),
+)
 if not check_dep.found()
   subdir_done()
 endif
@@ -18,22 +22,7 @@ harness_dep = declare_dependency(
 
 # Each folder adds its programs here by name. All print TAP.
 suites = {}
-foreach folder : [
-  'base',
-  'record',
-  'ring',
-  'task',
-  'tracepoint',
-  'image',
-  'event',
-  'stream',
-  'capture',
-  'file',
-  'stack',
-  'sleep',
-  'examples',
-  'fuzz',
-]
+foreach folder : layers + ['examples', 'fuzz']
   subdir(folder)
 endforeach
 

@@ -1,0 +1,19 @@
+lowdown = find_program('lowdown', required: get_option('man').disable_auto_if(meson.is_subproject()))
+if not lowdown.found()
+  subdir_done()
+endif
+generate = [find_program('generate.py'), lowdown, meson.project_version()]
+
+headers = []
+foreach layer : layers
+  headers += files('../../include/perfring' / layer + '.h')
+endforeach
+
+# One output, a folder: which functions there are is known only from the headers.
+custom_target(
+  input: headers,
+  output: 'man3',
+  command: [generate, 'api', '@OUTPUT@', '@INPUT@'],
+  install: true,
+  install_dir: get_option('mandir'),
+)
