@@ -6,7 +6,10 @@ generate = [find_program('generate.py'), lowdown, meson.project_version()]
 
 headers = []
 foreach layer : layers
-  headers += files('../../include/perfring' / layer + '.h')
+  header = '../../include/perfring' / layer + '.h'
+  if import('fs').is_file(header)
+    headers += files(header)
+  endif
 endforeach
 
 # One output, a folder: which functions there are is known only from the headers.
