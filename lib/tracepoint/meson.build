@@ -1,0 +1,8 @@
+lib_sources += files('field.c', 'folder.c', 'format.c', 'load.c', 'sched.c', 'tracefs.c')
+
+traceevent_dep = dependency('libtraceevent', version: '>= 1.5', required: get_option('traceevent'))
+if traceevent_dep.found()
+  lib_args += '-DPFR_HAVE_TRACEEVENT'
+  lib_deps += traceevent_dep.as_system()
+  pc_requires += 'libtraceevent'
+endif
