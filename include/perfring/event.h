@@ -248,12 +248,12 @@ struct perfring_counters;
 /** What to count. The default is the calling thread alone. */
 struct perfring_counters_options {
 	size_t size;
-	const char *cpus; /* only on these CPUs, such as "0,2" */
+	const char *cpus; /* every task on these CPUs, such as "0,2" */
 	pid_t pid;	  /* this thread, or the first thread of this process */
-	bool system_wide; /* every task */
+	bool system_wide; /* every task on every CPU */
 	bool inherit;	  /* also the threads and children that it starts from now on */
 	bool on_exec;	  /* start by themselves when it execs */
-	bool user_read;	  /* read without a system call where the CPU allows; calling thread only */
+	bool user_read; /* read the caller's own without a system call, where the CPU allows */
 };
 
 /** One event's count since the counters were made or reset. */
@@ -272,6 +272,9 @@ struct perfring_count {
  * Opens `count` events as counters, stopped. Groups count together and are read at once. Counts
  * are summed over CPUs and types of core. An event of a PMU outside the cores, such as a memory
  * controller, counts for the whole machine whatever the target is.
+ *
+ * A task's count on one named type of core is not scaled, as its time on the others would look
+ * like multiplexing. A forked child must not use or free counters that have `user_read`.
  */
 PERFRING_API int perfring_counters_new(struct perfring_counters **counters,
 				       const struct perfring_attr *attrs, size_t count,

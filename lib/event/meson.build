@@ -3,6 +3,8 @@ lib_sources += files(
   'check.c',
   'control.c',
   'cores.c',
+  'counters.c',
+  'data_src.c',
   'explain.c',
   'generic.c',
   'list.c',
@@ -12,6 +14,7 @@ lib_sources += files(
   'probe.c',
   'regs.c',
   'terms.c',
+  'user_read.c',
   'vendor.c',
 )
 
