@@ -2,6 +2,7 @@
 # What all the scripts share. Sourcing it moves to the top of the source tree.
 set -euo pipefail
 
+script=$(realpath "$0")
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 # Other configurations lie beside the build folder, as in build-arm64.
 # shellcheck disable=SC2034 # for the scripts that source this
@@ -19,7 +20,7 @@ die() {
 
 # Prints the comment at the top of the running script.
 usage() {
-	sed -n '2,/^[^#]/s/^# \?//p' "scripts/${0##*/}"
+	sed -n '2,/^[^#]/s/^# \?//p' "$script"
 	exit "$1"
 }
 

@@ -43,24 +43,30 @@ unpack() (
 	find . -lname '/*' | while read -r link; do ln -srfT ".$(readlink "$link")" "$link"; done
 )
 
-# sysroot ARCH PACKAGE...: prints a folder with those packages of the host's release.
+# sysroot ARCH: prints a folder with what the build and the tests need, in the host's release.
 sysroot() {
-	local release
+	local release libraries
 
 	release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
 	grep -qx ID=debian /etc/os-release || release=bookworm
+	mapfile -t libraries < <(grep '^build ' scripts/packages | grep -o 'lib[^ ]*-dev')
+	set -- "$1" "${libraries[@]}" check libstdc++6 busybox-static
 	cached "sysroot-$1-$(cksum <<<"$release $*" | cut -d' ' -f1)" unpack "$release" "$@"
 }
 
 # cross_file SYSROOT TRIPLET CPU_FAMILY: prints the path of a Meson cross file.
 cross_file() {
-	local libdir compiler=()
+	local libdir libdirs links compiler=()
 
 	libdir=$(echo "$1"/usr/lib/*-linux-gnu)
+	libdirs=$libdir:$1/lib/${libdir##*/}
+	links=-rpath-link=$libdirs
+	# The host runs 32-bit programs itself, on the sysroot's libraries.
+	[[ $3 != x86 ]] || links=-rpath=$libdirs,--disable-new-dtags,-I,$1/lib/ld-linux.so.2
 	command -v ccache >/dev/null && compiler=("'ccache',")
 	[[ -f $1.ini ]] || cat >"$1.ini" <<-EOF
 		[constants]
-		links = ['-Wl,-rpath-link=$libdir:${libdir/\/usr\/lib\///lib/}']
+		links = ['-Wl,$links']
 		[binaries]
 		c = [${compiler[*]} '$2-gcc', '--sysroot=$1']
 		cpp = [${compiler[*]} '$2-g++', '--sysroot=$1']

@@ -27,15 +27,12 @@ fetch_kernel() (
 # select_guest GUEST: fetches what it needs, and sets guest_kernel, guest_build, and guest_system,
 # which is where its libraries and busybox come from.
 select_guest() {
-	local libraries
-
 	[[ " $all_guests " == *" $1 "* ]] || die "no guest '$1'; there are: $all_guests"
 	guest_kernel=$(cached "kernel-$1" fetch_kernel "$1")/vmlinuz
 	guest_build=$build guest_system=
 	[[ $1 == *-arm64 ]] || return 0
-	mapfile -t libraries < <(grep '^build ' scripts/packages | grep -o 'lib[^ ]*-dev')
 	guest_build=$build-arm64
-	guest_system=$(sysroot arm64 "${libraries[@]}" check libstdc++6 busybox-static)
+	guest_system=$(sysroot arm64)
 }
 
 # prepare_guest GUEST: selects it, and builds its programs.
@@ -91,7 +88,7 @@ boot_guest() (
 	scratch=$(mktemp -d)
 	trap 'rm -rf "$scratch"' EXIT
 	pack_guest "$1" "$scratch/root" "$2" >"$scratch/initrd" || exit
-	timeout --foreground "${PERFRING_GUEST_TIMEOUT:-1800}" "${machine[@]}" -accel tcg -smp 2 -m 2048 \
+	timeout --foreground 1800 "${machine[@]}" -accel tcg -smp 2 -m 2048 \
 		-nodefaults -nic none -display none -no-reboot -serial chardev:console \
 		-chardev "stdio,id=console,logfile=$scratch/console" \
 		-blockdev null-co,node-name=slow,size=16777216,latency-ns=2000000,read-zeroes=on \

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154 # common.sh is sourced first
 # Running the test programs, and reading the TAP that they print.
 
 # list_programs FOLDER tests|benchmarks: the name, path within FOLDER and arguments of each.
@@ -15,12 +15,18 @@ list_suites() {
 		die "no suite ${2-}; there are: $(list_programs "$1" tests | cut -d' ' -f1 | xargs)"
 }
 
-# run_suites FOLDER [SUITE [TEST...]]: prints a log for summarise.
-run_suites() {
-	local suites
+# run_suites PLACE FOLDER [SUITE [TEST...]]: prints a log for summarise, and keeps it in FOLDER.
+run_suites() (
+	local suites runner=$PWD/tests/run-suites
 
-	suites=$(list_suites "$1" "${2-}") || exit
-	(cd "$1" && sh "$OLDPWD/tests/run-suites" "${place:-host}" "${@:3}" <<<"$suites")
+	suites=$(list_suites "$2" "${3-}") || exit
+	cd "$2" && "$runner" "$1" "${@:4}" <<<"$suites" | tee "$1.tap"
+)
+
+prepare_sanitized() {
+	CC=clang CXX=clang++ configure "$build-asan" -Dwerror=true -Dauto_features=enabled \
+		-Db_sanitize=address,undefined -Db_lundef=false -Dc_args=-fno-sanitize-recover=all
+	compile "$build-asan"
 }
 
 # Reads logs, shows each suite's failures and skips, and ends with the totals.

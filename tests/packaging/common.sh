@@ -1,0 +1,40 @@
+# shellcheck shell=bash
+# What the packaging checks share. Each is a script that stops, failing, at the first thing wrong.
+source "$(dirname "${BASH_SOURCE[0]}")/../../scripts/common.sh"
+source scripts/debian.sh
+source scripts/suites.sh
+
+install_packages build test ci
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+# shellcheck disable=SC2034 # for the scripts that source this
+strict=(-Wall -Wextra -Wpedantic -Wconversion -Wshadow -Werror)
+
+# kernel_headers RELEASE: prints the compiler's arguments for that Debian release's kernel headers.
+kernel_headers() {
+	local folder
+
+	folder=$(cached "headers-$1" unpack "$1" amd64 linux-libc-dev)/usr/include || exit
+	echo "-isystem $folder -isystem $folder/x86_64-linux-gnu"
+}
+
+# Makes $scratch/user: a user's project around the README's program.
+make_user_project() {
+	cp -r tests/packaging/user "$scratch"
+	awk '/^```c$/ { inside = 1; next } /^```$/ && inside { exit } inside' README.md \
+		>"$scratch/user/readme.c"
+}
+
+# run_readme PROGRAM: it must profile a busy command, and say something about it.
+run_readme() {
+	# shellcheck disable=SC2016 # for the inner shell
+	"$1" sh -c 'i=0; while [ $i -lt 100000 ]; do i=$((i + 1)); done' >"$scratch/output" ||
+		die "$1 failed"
+	[[ -s $scratch/output ]] || die "$1 printed nothing"
+}
+
+# run_sleeptrace PROGRAM: it must name a sleep, so the library's dependencies work too.
+run_sleeptrace() {
+	"$1" --format folded -o "$scratch/output" -- sleep 0.2
+	grep -q '^sleep;.*nanosleep' "$scratch/output" || die "$1 printed: $(cat "$scratch/output")"
+}

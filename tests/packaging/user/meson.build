@@ -1,0 +1,3 @@
+project('user', 'c')
+
+executable('readme', 'readme.c', dependencies: dependency('perfring'))
