@@ -22,7 +22,7 @@ harness_dep = declare_dependency(
 
 # Each folder adds its programs here by name. All print TAP.
 suites = {}
-foreach folder : layers + ['examples', 'fuzz']
+foreach folder : layers + ['examples', 'faults', 'fuzz']
   subdir(folder)
 endforeach
 

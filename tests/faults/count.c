@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: MIT
+/* Counting, while calls fail. */
+#include <stdlib.h>
+
+#include <perfring/event.h>
+
+#include "faults/sweep.h"
+
+static int count_self(struct perfring_error *error)
+{
+	struct perfring_counters *counters = NULL;
+	struct perfring_count counts[3];
+	struct perfring_attr *attrs;
+	int ret = perfring_attr_parse_list(&attrs, "task-clock:u,{page-faults,minor-faults}:u",
+					   error);
+
+	if (ret < 0)
+		return ret;
+	ret = perfring_counters_new(&counters, attrs, PFR_COUNT(counts), NULL, error);
+	if (ret >= 0)
+		ret = perfring_counters_enable(counters, error);
+	if (ret >= 0)
+		ret = perfring_counters_read(counters, counts, error);
+	for (size_t i = 0; ret >= 0 && i < PFR_COUNT(counts); i++)
+		if (!counts[i].counted)
+			sweep_fail("%s was not counted", attrs[i].name);
+	perfring_counters_free(counters);
+	free(attrs);
+	return ret;
+}
+
+TEST_EACH(counting, FAULT_KINDS)
+{
+	test_need_perf_events();
+	sweep(count_self, (enum fault_kind)_i);
+}
+END_TEST

@@ -1,0 +1,10 @@
+suites += {
+  'faults': executable(
+    'test-faults',
+    ['count.c', 'inject.c', 'sweep.c'],
+    dependencies: harness_dep,
+  ),
+}
+
+# A sanitizer's start-up would add thousands of page faults to each run.
+executable('faults-target', 'target.c', c_args: '-fno-sanitize=all', link_args: '-fno-sanitize=all')
