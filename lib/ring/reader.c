@@ -23,7 +23,7 @@ void pfr_ring_publish(struct perfring_ring *ring, uint64_t position)
 		pfr_release(&ring->control->data_tail, ring->published = position);
 }
 
-static void rewind_to(struct perfring_ring *ring, struct perfring_cursor cursor)
+void pfr_ring_rewind(struct perfring_ring *ring, struct perfring_cursor cursor)
 {
 	ring->position -= (uintptr_t)cursor.limit - (uintptr_t)cursor.next;
 }
@@ -31,7 +31,7 @@ static void rewind_to(struct perfring_ring *ring, struct perfring_cursor cursor)
 struct perfring_cursor pfr_ring_stretch(struct perfring_ring *ring, struct perfring_cursor last,
 					size_t longest)
 {
-	rewind_to(ring, last);
+	pfr_ring_rewind(ring, last);
 	if (ring->position == ring->head || ring->fault)
 		return nothing;
 
@@ -77,7 +77,7 @@ static void hand_back(struct perfring_ring *ring, struct perfring_cursor cursor)
 {
 	if (ring->overwrite)
 		return;
-	rewind_to(ring, cursor);
+	pfr_ring_rewind(ring, cursor);
 	pfr_ring_publish(ring, ring->position);
 }
 

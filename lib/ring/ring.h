@@ -83,6 +83,9 @@ void pfr_ring_describe_limits(char *text, size_t capacity);
 struct perfring_cursor pfr_ring_stretch(struct perfring_ring *ring, struct perfring_cursor last,
 					size_t longest);
 
+/* Leaves the rest of a stretch for the next one. */
+void pfr_ring_rewind(struct perfring_ring *ring, struct perfring_cursor cursor);
+
 /* Loads the head. */
 void pfr_ring_poll(struct perfring_ring *ring);
 

@@ -18,11 +18,6 @@ void pfr_stream_release(struct perfring_stream *stream)
 	pfr_events_free(&stream->events);
 }
 
-static bool is_due(const struct perfring_stream *stream)
-{
-	return pfr_merge_oldest(&stream->merge) <= stream->horizon;
-}
-
 /* Returns 1 once a record is due or a stitched sample is ready. */
 static PFR_NOINLINE int refill(struct perfring_stream *stream, int timeout_ms, uint64_t *deadline,
 			       struct perfring_error *error)
@@ -47,7 +42,7 @@ static PFR_NOINLINE int refill(struct perfring_stream *stream, int timeout_ms, u
 			stream->ended = true;
 			stream->horizon = PFR_END_OF_TIME;
 		}
-	} while (!is_due(stream));
+	} while (!pfr_stream_has_due(stream));
 	return 1;
 }
 
@@ -92,7 +87,7 @@ int perfring_stream_next(struct perfring_stream *stream, struct perfring_record 
 		if (PFR_UNLIKELY(stream->stitcher.ready.first) &&
 		    pfr_stitcher_take(&stream->stitcher, record))
 			break;
-		if (PFR_UNLIKELY(!is_due(stream) || stream->budget < 0)) {
+		if (PFR_UNLIKELY(!pfr_stream_has_due(stream) || stream->budget < 0)) {
 			const int ret = refill(stream, timeout_ms, &deadline, error);
 
 			if (ret <= 0)

@@ -52,6 +52,11 @@ int pfr_stream_init(struct perfring_stream *stream, const struct pfr_source *sou
 /* Also safe on a stream that is all zeros. */
 void pfr_stream_release(struct perfring_stream *stream);
 
+static inline bool pfr_stream_has_due(const struct perfring_stream *stream)
+{
+	return pfr_merge_oldest(&stream->merge) <= stream->horizon;
+}
+
 static inline bool pfr_stream_stopping(const struct perfring_stream *stream)
 {
 	return __atomic_load_n(&stream->stopping, __ATOMIC_RELAXED);
