@@ -1,0 +1,28 @@
+bench_harness = static_library(
+  'bench-harness',
+  'harness.c',
+  c_args: '-DBENCH_BUILD_ROOT="@0@"'.format(meson.project_build_root()),
+  include_directories: [public_include, private_include],
+)
+bench_dep = declare_dependency(
+  link_with: bench_harness,
+  include_directories: [public_include, private_include],
+  dependencies: [dependency('dl'), dependency('threads')],
+)
+# Users link either way, so the library's benchmarks are built both ways.
+bench_linkages = {'shared': perfring_dep, 'static': perfring_internal_dep}
+
+# The lower layers.
+libbpf_dep = dependency('libbpf', required: false, disabler: true)
+foreach linkage, library : bench_linkages
+  foreach name, peers : {'drain': [libperf_dep, libbpf_dep], 'live': [libperf_dep], 'order': []}
+    program = name + '-' + linkage
+    benchmark(program, executable(program, name + '.c', dependencies: [bench_dep, library, peers]))
+  endforeach
+endforeach
+
+# Events.
+
+# Recordings.
+
+# Stacks.

@@ -4,6 +4,16 @@ libperf_dep = disabler()
 if libperf_folder != ''
   libperf_dep = declare_dependency(
     compile_args: ['-isystem', libperf_folder / 'include'],
-    link_args: libperf_folder / 'lib/libperf.a',
+    link_with: static_library(
+      'libperf-map',
+      'libperf-map.c',
+      c_args: [
+        '-isystem' + libperf_folder / 'include',
+        '-isystem' + libperf_folder / 'source/tools/include',
+        '-isystem' + libperf_folder / 'source/tools/arch/x86/include',
+      ],
+      override_options: 'c_std=gnu11',
+    ),
+    link_args: [libperf_folder / 'lib/libperf.a', libperf_folder / 'objects/libapi.a'],
   )
 endif

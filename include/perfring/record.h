@@ -303,10 +303,10 @@ struct perfring_record {
 	uint32_t flags;			      /* enum perfring_record_flags */
 
 	/* From the sample, or from the sample_id trailer. Absent, they are 0, or -1 if signed. */
+	int32_t pid, tid;
 	uint64_t time;
 	uint64_t id;
 	uint64_t stream_id;
-	int32_t pid, tid;
 	int32_t cpu;
 	uint32_t padding;
 

@@ -11,7 +11,7 @@
 #define KNOWN_READ_FIELDS (PERFRING_FORMAT_LOST * 2 - 1)
 #define KNOWN_BRANCH_FIELDS (PERFRING_SAMPLE_BRANCH_COUNTERS * 2 - 1)
 
-static_assert(offsetof(struct perfring_record, time) ==
+static_assert(offsetof(struct perfring_record, pid) ==
 		      offsetof(struct perfring_record, attr) + sizeof(struct pfr_owner),
 	      "the owner is copied into a record in one piece");
 
@@ -52,6 +52,8 @@ static struct pfr_places place(const uint64_t *order, uint64_t sample_type)
 		}
 		places.end += 8;
 	}
+	places.is_usual = places.tid && places.time && !places.stream_id;
+	places.is_plain = !places.id && !places.cpu;
 	return places;
 }
 

@@ -18,6 +18,9 @@
 struct pfr_places {
 	uint8_t ip, tid, time, id, stream_id, cpu, period;
 	uint8_t end;
+	/* Each spares the decoder a few tests. */
+	bool is_usual; /* the task and the time lie side by side, and there is no stream id */
+	bool is_plain; /* there is no id and no CPU */
 };
 
 /* What follows a sample's one-word fields. */
@@ -74,18 +77,29 @@ static PFR_ALWAYS_INLINE void pfr_decode_common(struct perfring_record *restrict
 						const struct perf_event_header *header,
 						const struct pfr_places *places, const void *base)
 {
-	memcpy(record, header, sizeof(*header));
+	unsigned char *view = (unsigned char *)record;
+
+	memcpy(view, header, sizeof(*header));
 	record->header = header;
-	memcpy((char *)record + offsetof(struct perfring_record, attr), &layout->owner,
+	memcpy(view + offsetof(struct perfring_record, attr), &layout->owner,
 	       sizeof(layout->owner));
-	record->time = places->time ? pfr_load64(base, places->time) : 0;
-	record->id = places->id ? pfr_load64(base, places->id) : 0;
-	record->stream_id = places->stream_id ? pfr_load64(base, places->stream_id) : 0;
-	record->cpu = places->cpu ? pfr_load32(base, places->cpu) : -1;
-
-	const uint64_t task = places->tid ? pfr_load64(base, places->tid) : UINT64_MAX;
-
-	memcpy((char *)record + offsetof(struct perfring_record, pid), &task, sizeof(task));
+	if (PFR_LIKELY(places->is_usual)) {
+		memcpy(view + offsetof(struct perfring_record, pid),
+		       (const unsigned char *)base + places->tid, 16);
+		record->stream_id = 0;
+	} else {
+		record->pid = places->tid ? pfr_load32(base, places->tid) : -1;
+		record->tid = places->tid ? pfr_load32(base, places->tid + 4U) : -1;
+		record->time = places->time ? pfr_load64(base, places->time) : 0;
+		record->stream_id = places->stream_id ? pfr_load64(base, places->stream_id) : 0;
+	}
+	if (PFR_LIKELY(places->is_plain)) {
+		record->id = 0;
+		record->cpu = -1;
+	} else {
+		record->id = places->id ? pfr_load64(base, places->id) : 0;
+		record->cpu = places->cpu ? pfr_load32(base, places->cpu) : -1;
+	}
 }
 
 /* The halves of pfr_decode for a sample with more than a callchain, and for everything else. */
@@ -107,10 +121,10 @@ static PFR_ALWAYS_INLINE int pfr_decode(struct perfring_record *restrict record,
 		return pfr_decode_other(record, layout, header, error);
 
 	pfr_decode_common(record, layout, header, places, header);
-	record->sample.ip = places->ip ? pfr_load64(header, places->ip) : 0;
-	record->sample.period =
-		places->period ? pfr_load64(header, places->period) : layout->fixed_period;
-	if (layout->tail == PFR_TAIL_NONE) {
+	record->sample.ip = PFR_LIKELY(places->ip) ? pfr_load64(header, places->ip) : 0;
+	record->sample.period = PFR_LIKELY(places->period) ? pfr_load64(header, places->period)
+							   : layout->fixed_period;
+	if (PFR_LIKELY(layout->tail == PFR_TAIL_NONE)) {
 		record->sample.callchain = (struct perfring_callchain){ NULL, 0 };
 		return 0;
 	}

@@ -49,12 +49,14 @@ static int explain_mmap(const char *what, size_t size, struct perfring_error *er
 {
 	char limits[128];
 
+	if (errno == EOPNOTSUPP)
+		return PFR_FAIL(error, EOPNOTSUPP,
+				"an AUX area needs a PMU that traces, such as intel_pt");
 	if (errno == EINVAL)
-		return PFR_FAIL(
-			error, EINVAL,
-			"the kernel refuses %s of %zu KiB here: an inherited event needs a CPU, "
-			"an event has only one ring, and an AUX area needs a PMU that traces",
-			what, size >> 10);
+		return PFR_FAIL(error, EINVAL,
+				"the kernel refuses %s of %zu KiB here: an inherited event needs a "
+				"CPU, and an event has only one ring",
+				what, size >> 10);
 	if (errno != EPERM)
 		return PFR_FAIL_ERRNO(error, "cannot map %s of %zu KiB", what, size >> 10);
 	pfr_ring_describe_limits(limits, sizeof(limits));

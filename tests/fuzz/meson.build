@@ -2,6 +2,7 @@
 fuzz_targets = {}
 
 # The lower layers.
+fuzz_targets += {'record': files('record.c', '../record/specimen.c'), 'ring': files('ring.c')}
 
 # Events and tracepoints.
 

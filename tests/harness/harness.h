@@ -29,6 +29,10 @@ void test_register(const char *file, const TTest *test, int cases);
 /* Ends the test as skipped. CI fails on a reason that it does not expect. */
 _Noreturn void test_skip(const char *format, ...) PFR_PRINTF(1);
 
+/* For hot loops: each passing ck_assert costs a system call. */
+#define ASSERT_QUIETLY(condition)                                                                  \
+	((condition) ? (void)0 : (void)ck_abort_msg("failed: %s", #condition))
+
 /* Pass `&test_error` to a call, and these show its message when they fail. */
 extern struct perfring_error test_error;
 

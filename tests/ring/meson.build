@@ -1,0 +1,1 @@
+suites += {'ring': executable('test-ring', 'kernel.c', 'protocol.c', dependencies: harness_dep)}

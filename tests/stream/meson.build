@@ -1,0 +1,1 @@
+suites += {'stream': executable('test-stream', 'order.c', dependencies: harness_dep)}
