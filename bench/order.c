@@ -83,7 +83,7 @@ static void open_deck(struct deck *deck, size_t count, bool ordered)
 	bench_ok(perfring_capture_new(&deck->capture, NULL, &bench_error));
 	bench_ok(perfring_capture_add(deck->capture, attr, NULL, &bench_error));
 	bench_ok(perfring_capture_configure(deck->capture, 0, &emitted, &bench_error));
-	attr = perfring_stream_event(perfring_capture_stream(deck->capture), 0)->attr;
+	attr = perfring_stream_event_at(perfring_capture_stream(deck->capture), 0)->attr;
 	bench_ok(perfring_layout_new(&deck->layout, attr, NULL, &bench_error));
 	for (size_t i = 0; i < count; i++) {
 		bench_ok(perfring_producer_new(&deck->producers[i], attr, NULL, &bench_error));

@@ -104,7 +104,7 @@ PERFRING_API int perfring_capture_attach_system(struct perfring_capture *capture
 
 /**
  * Merges a producer's ring into the stream as event `index`, which must be `emitted`. Its records
- * have that event's layout, as `perfring_stream_event` gives it, and CLOCK_MONOTONIC times.
+ * have that event's layout, as `perfring_stream_event_at` gives it, and CLOCK_MONOTONIC times.
  * `wakeup_fd` may be -1. Both descriptors stay yours.
  */
 PERFRING_API int perfring_capture_attach_ring(struct perfring_capture *capture, size_t index,

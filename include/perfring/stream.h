@@ -48,13 +48,13 @@ PERFRING_API size_t perfring_stream_event_count(const struct perfring_stream *st
 
 /** Returns event `index`, as in a record's `event`, or NULL if there are not that many. */
 PERFRING_API const struct perfring_stream_event *
-perfring_stream_event(const struct perfring_stream *stream, size_t index);
+perfring_stream_event_at(const struct perfring_stream *stream, size_t index);
 
 /** Returns the index of the event with the kernel's `id`, or -ENOENT. */
 PERFRING_API int perfring_stream_find_id(const struct perfring_stream *stream, uint64_t id);
 
 /** A stream's account so far. Only the library makes one. */
-struct perfring_stream_stats {
+struct perfring_stats {
 	uint64_t records;      /* delivered */
 	uint64_t late;	       /* delivered with PERFRING_RECORD_LATE */
 	uint64_t lost;	       /* the sum of the LOST records: no room in a ring */
@@ -62,7 +62,7 @@ struct perfring_stream_stats {
 };
 
 /** Returns the account, which lives as long as the stream and stays current. */
-PERFRING_API const struct perfring_stream_stats *
+PERFRING_API const struct perfring_stats *
 perfring_stream_stats(const struct perfring_stream *stream);
 
 #ifdef __cplusplus

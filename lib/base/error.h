@@ -30,6 +30,15 @@ static inline int pfr_negative_errno(void)
 	return code < 0 ? code : -EIO;
 }
 
+/* Makes a system call again for as long as a signal interrupts it. */
+#define PFR_RETRY(call)                                                                            \
+	__extension__({                                                                            \
+		__typeof__(call) result_;                                                          \
+		while ((result_ = (call)) < 0 && errno == EINTR)                                   \
+			continue;                                                                  \
+		result_;                                                                           \
+	})
+
 /* `code` is a positive errno, and is evaluated twice. */
 #define PFR_FAIL(error, code, ...) (pfr_error_format(error, code, __VA_ARGS__), -(code))
 #define PFR_FAIL_ERRNO(error, ...)                                                                 \

@@ -36,7 +36,7 @@ static __attribute__((format(printf, 2, 0))) int open_path(int flags, const char
 
 	if (vsnprintf(path, sizeof(path), format, args) >= (int)sizeof(path))
 		return -ENAMETOOLONG;
-	const int fd = (int)TEMP_FAILURE_RETRY(open(path, flags | O_CLOEXEC));
+	const int fd = (int)PFR_RETRY(open(path, flags | O_CLOEXEC));
 
 	return fd < 0 ? pfr_negative_errno() : fd;
 }
@@ -71,8 +71,8 @@ ssize_t pfr_read_all(int fd, size_t limit, char **text)
 		} else if (!PFR_VECTOR_RESERVE(&bytes, bytes.count + 4097)) {
 			got = -ENOMEM;
 		} else {
-			got = TEMP_FAILURE_RETRY(read(fd, bytes.items + bytes.count,
-						      bytes.capacity - bytes.count - 1));
+			got = PFR_RETRY(read(fd, bytes.items + bytes.count,
+					     bytes.capacity - bytes.count - 1));
 			if (got < 0)
 				got = pfr_negative_errno();
 		}
@@ -95,7 +95,7 @@ static __attribute__((format(printf, 3, 0))) ssize_t read_start(char *text, size
 	text[0] = '\0';
 	if (fd < 0)
 		return fd;
-	ssize_t length = TEMP_FAILURE_RETRY(read(fd, text, capacity - 1));
+	ssize_t length = PFR_RETRY(read(fd, text, capacity - 1));
 
 	pfr_close(fd);
 	if (length < 0)

@@ -30,6 +30,8 @@ static bool grow(struct pfr_table *table, size_t value_size)
 	larger.slots = calloc(larger.capacity + 1, larger.stride * 8);
 	if (!larger.slots)
 		return false;
+	/* Addresses are random, and cost no system call. */
+	larger.salt = pfr_hash(NULL, 0, (uintptr_t)larger.slots);
 	PFR_TABLE_FOR_EACH(const uint64_t, value, table)
 		memcpy(free_slot(&larger, pfr_table_key(value)), value - 1, larger.stride * 8);
 	free(table->slots);

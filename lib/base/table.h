@@ -17,13 +17,14 @@ struct pfr_table {
 	size_t capacity; /* a power of two; one more slot, after these, is for key 0 itself */
 	size_t stride;	 /* words in a slot */
 	size_t count;
+	uint64_t salt; /* keeps a hostile file from choosing keys that collide */
 	unsigned int shift;
 	bool has_zero;
 };
 
 static inline size_t pfr_table_home(const struct pfr_table *table, uint64_t key)
 {
-	return (size_t)(key * 0x9e3779b97f4a7c15ULL >> table->shift);
+	return (size_t)((key ^ table->salt) * 0x9e3779b97f4a7c15ULL >> table->shift);
 }
 
 /* Returns the value of `key`, or NULL. */

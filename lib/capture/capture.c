@@ -59,11 +59,13 @@ static int open_poller(struct perfring_capture *capture, struct perfring_error *
 
 	const int ret = pfr_capture_watch(capture, capture->wake_fd, PFR_WATCH_COUNTER, error);
 
-	return ret < 0 ? ret : pfr_capture_watch(capture, capture->timer_fd, PFR_WATCH_COUNTER, error);
+	return ret < 0 ? ret
+		       : pfr_capture_watch(capture, capture->timer_fd, PFR_WATCH_COUNTER, error);
 }
 
 int perfring_capture_new(struct perfring_capture **capture,
-			 const struct perfring_capture_options *options, struct perfring_error *error)
+			 const struct perfring_capture_options *options,
+			 struct perfring_error *error)
 {
 	struct perfring_capture *made = calloc(1, sizeof(*made));
 
@@ -132,9 +134,11 @@ static struct perfring_attr made_orderable(const struct perfring_attr *given)
 {
 	struct perfring_attr attr = *given;
 
-	attr.sample_type |= PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
-	attr.read_format |= PERF_FORMAT_ID | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-	if (pfr_kernel_counts_lost())
+	attr.sample_type |=
+		PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
+	attr.read_format |=
+		PERF_FORMAT_ID | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+	if (pfr_has_format_lost())
 		attr.read_format |= PERFRING_FORMAT_LOST;
 	attr.sample_id_all = 1;
 	attr.use_clockid = 1;
@@ -148,14 +152,17 @@ static int refuse_unfit(const struct perfring_capture *capture, const struct per
 	if (capture->sealed)
 		return PFR_FAIL(error, EBUSY, "add events to a capture before its first target");
 	if (attr->write_backward)
-		return PFR_FAIL(error, EINVAL,
-				"%s: a capture cannot read a ring backwards; use perfring_ring_snapshot",
-				attr->name);
+		return PFR_FAIL(
+			error, EINVAL,
+			"%s: a capture cannot read a ring backwards; use perfring_ring_snapshot",
+			attr->name);
 	if (attr->use_clockid && attr->clockid != CLOCK_MONOTONIC)
-		return PFR_FAIL(error, EINVAL, "%s: a capture orders by CLOCK_MONOTONIC, not clock %d",
-				attr->name, attr->clockid);
+		return PFR_FAIL(error, EINVAL,
+				"%s: a capture orders by CLOCK_MONOTONIC, not clock %d", attr->name,
+				attr->clockid);
 	if (attr->joins_group && capture->events.count == 0)
-		return PFR_FAIL(error, EINVAL, "%s: the first event has no group to join", attr->name);
+		return PFR_FAIL(error, EINVAL, "%s: the first event has no group to join",
+				attr->name);
 	return 0;
 }
 
@@ -171,7 +178,7 @@ int perfring_capture_add(struct perfring_capture *capture, const struct perfring
 		return PFR_NO_MEMORY(error);
 	/* A caller who knows the id can sample a tracepoint whose format is out of reach. */
 	if (attr->type == PERF_TYPE_TRACEPOINT &&
-	    perfring_tracepoint_new_id(&event.tracepoint, attr->config, error) == -ENOMEM)
+	    perfring_tracepoint_new_from_attr(&event.tracepoint, attr, error) == -ENOMEM)
 		return -ENOMEM;
 
 	const struct perfring_attr orderable = made_orderable(attr);
@@ -196,27 +203,31 @@ int perfring_capture_configure(struct perfring_capture *capture, size_t index,
 	if (ret < 0)
 		return ret;
 	if (capture->sealed)
-		return PFR_FAIL(error, EBUSY, "configure a capture's events before its first target");
+		return PFR_FAIL(error, EBUSY,
+				"configure a capture's events before its first target");
 	if (index >= capture->events.count)
 		return PFR_FAIL(error, ENOENT, "the capture has no event %zu", index);
 	if (options.lane >= PFR_LANES)
 		return PFR_FAIL(error, EINVAL, "lanes go from 0 to %u", PFR_LANES - 1);
-	if (options.emitted && perfring_stream_event(&capture->stream, index)->id_count == 0)
-		ret = pfr_events_add_id(&capture->stream.events, index, FIRST_EMITTED_ID + index, error);
+	if (options.emitted && perfring_stream_event_at(&capture->stream, index)->id_count == 0)
+		ret = pfr_events_add_id(&capture->stream.events, index, FIRST_EMITTED_ID + index,
+					error);
 	if (ret == 0)
 		capture->events.items[index].options = options;
 	return ret;
 }
 
 int perfring_capture_emit(struct perfring_capture *capture, size_t index,
-			  const struct perfring_record *record, const struct perfring_detail *detail,
-			  struct perfring_error *error)
+			  const struct perfring_record *record,
+			  const struct perfring_detail *detail, struct perfring_error *error)
 {
-	const struct perfring_stream_event *event = perfring_stream_event(&capture->stream, index);
+	const struct perfring_stream_event *event =
+		perfring_stream_event_at(&capture->stream, index);
 	struct perfring_record identified = *record;
 
 	if (!event || event->id_count == 0)
-		return PFR_FAIL(error, EINVAL, "event %zu is neither open nor configured as emitted", index);
+		return PFR_FAIL(error, EINVAL,
+				"event %zu is neither open nor configured as emitted", index);
 	identified.id = identified.stream_id = event->ids[0];
 	return pfr_capture_inject(capture, index, identified, detail, error);
 }

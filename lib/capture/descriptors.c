@@ -15,7 +15,8 @@
 
 static bool is_in_scope(const struct perfring_capture *capture, size_t event, bool system_wide)
 {
-	const struct perfring_capture_event_options *options = &capture->events.items[event].options;
+	const struct perfring_capture_event_options *options =
+		&capture->events.items[event].options;
 
 	return !options->emitted && options->system_wide == system_wide;
 }
@@ -33,17 +34,20 @@ static int control(const struct perfring_capture *capture, const struct pfr_desc
 		   unsigned int request, uintptr_t argument, struct perfring_error *error)
 {
 	if (ioctl(descriptor->fd, request, argument) < 0)
-		return PFR_FAIL_ERRNO(error, "cannot control %s", pfr_capture_attr(capture, descriptor->event)->name);
+		return PFR_FAIL_ERRNO(error, "cannot control %s",
+				      pfr_capture_attr(capture, descriptor->event)->name);
 	return 0;
 }
 
 static int keep(struct perfring_capture *capture, struct pfr_descriptor descriptor,
 		struct perfring_error *error)
 {
-	int ret = control(capture, &descriptor, PERF_EVENT_IOC_ID, (uintptr_t)&descriptor.id, error);
+	int ret =
+		control(capture, &descriptor, PERF_EVENT_IOC_ID, (uintptr_t)&descriptor.id, error);
 
 	if (ret == 0)
-		ret = pfr_events_add_id(&capture->stream.events, descriptor.event, descriptor.id, error);
+		ret = pfr_events_add_id(&capture->stream.events, descriptor.event, descriptor.id,
+					error);
 	if (ret == 0 && !PFR_VECTOR_PUSH(&capture->descriptors, descriptor))
 		ret = PFR_NO_MEMORY(error);
 	if (ret < 0)
@@ -59,7 +63,8 @@ static int open_one(struct perfring_capture *capture, const struct pfr_scope *sc
 		    int cpu, int leader_fd, bool held, struct perfring_error *error)
 {
 	const bool paused = capture->events.items[event].options.paused;
-	struct pfr_descriptor descriptor = { .event = (uint32_t)event, .feed = pfr_feeds_find(capture, event, cpu) };
+	struct pfr_descriptor descriptor = { .event = (uint32_t)event,
+					     .feed = pfr_feeds_find(capture, event, cpu) };
 	struct perfring_attr attr = *pfr_capture_attr(capture, event);
 	const int ring_fd = descriptor.feed->owner_fd;
 
@@ -67,10 +72,12 @@ static int open_one(struct perfring_capture *capture, const struct pfr_scope *sc
 	attr.inherit_stat &= scope->inherit;
 	attr.enable_on_exec = leader_fd < 0 && scope->from_exec && !paused;
 	attr.disabled = paused || (leader_fd < 0 && (scope->from_exec || held));
-	descriptor.fd = leader_fd >= 0
-			? perfring_event_open(&attr, scope->pid, cpu, leader_fd, scope->flags, error)
-			: perfring_event_open(&attr, scope->pid, cpu, ring_fd,
-					      scope->flags | PERF_FLAG_FD_OUTPUT | PERF_FLAG_FD_NO_GROUP, error);
+	descriptor.fd = leader_fd >= 0 ? perfring_event_open(&attr, scope->pid, cpu, leader_fd,
+							     scope->flags, error)
+				       : perfring_event_open(&attr, scope->pid, cpu, ring_fd,
+							     scope->flags | PERF_FLAG_FD_OUTPUT |
+								     PERF_FLAG_FD_NO_GROUP,
+							     error);
 	if (descriptor.fd < 0)
 		return descriptor.fd;
 
@@ -90,7 +97,8 @@ static int open_group(struct perfring_capture *capture, const struct pfr_scope *
 	if (ret < 0 || !has_members)
 		return ret;
 
-	const struct pfr_descriptor leader = capture->descriptors.items[capture->descriptors.count - 1];
+	const struct pfr_descriptor leader =
+		capture->descriptors.items[capture->descriptors.count - 1];
 
 	for (size_t member = first + 1; ret == 0 && member < end; member++)
 		if (!capture->events.items[member].options.emitted)
@@ -106,7 +114,11 @@ static int open_group(struct perfring_capture *capture, const struct pfr_scope *
  */
 static int pin_originals(struct perfring_capture *capture, pid_t pid, struct perfring_error *error)
 {
-	const struct perfring_attr pin = { .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .disabled = 1, .exclude_kernel = 1, .name = "dummy" };
+	const struct perfring_attr pin = { .type = PERF_TYPE_SOFTWARE,
+					   .config = PERF_COUNT_SW_DUMMY,
+					   .disabled = 1,
+					   .exclude_kernel = 1,
+					   .name = "dummy" };
 
 	if (!PFR_VECTOR_RESERVE(&capture->other_fds, capture->other_fds.count + 1))
 		return PFR_NO_MEMORY(error);
@@ -123,7 +135,8 @@ int pfr_descriptors_open(struct perfring_capture *capture, const struct pfr_scop
 {
 	bool reads_at_exit = false;
 
-	/* The side band is last in the list but opened first, so that no sample precedes its map. */
+	/* The side band is last in the list but opened first, so that no sample precedes its map.
+	 */
 	for (size_t end = capture->events.count, first; end > 0; end = first) {
 		for (first = end - 1; first > 0 && pfr_capture_attr(capture, first)->joins_group;)
 			reads_at_exit |= pfr_capture_attr(capture, first--)->inherit_stat;
@@ -135,7 +148,7 @@ int pfr_descriptors_open(struct perfring_capture *capture, const struct pfr_scop
 			continue;
 		reads_at_exit |= attr->inherit_stat;
 		for (int cpu = -1; (cpu = pfr_cpus_next(&capture->cpus, cpu)) >= 0;) {
-			if (!pfr_attr_runs_on(attr, cpu))
+			if (!pfr_attr_serves_cpu(attr, cpu))
 				continue;
 
 			const int ret = open_group(capture, scope, first, end, cpu, error);
@@ -145,7 +158,9 @@ int pfr_descriptors_open(struct perfring_capture *capture, const struct pfr_scop
 			runs_somewhere = true;
 		}
 		if (!runs_somewhere)
-			return PFR_FAIL(error, ENODEV, "%s runs only on CPUs %s, and none is chosen", attr->name, attr->cpus);
+			return PFR_FAIL(error, ENODEV,
+					"%s runs only on CPUs %s, and none is chosen", attr->name,
+					attr->cpus);
 	}
 	return reads_at_exit && scope->inherit ? pin_originals(capture, scope->pid, error) : 0;
 }
@@ -218,15 +233,16 @@ static int read_one(const struct perfring_capture *capture, const struct pfr_des
 	if (size == 0)
 		return 0;
 
-	const int ret = perfring_values_decode(&values, attr->read_format, words, (size_t)size, error);
+	const int ret =
+		perfring_values_decode(&values, attr->read_format, words, (size_t)size, error);
 
 	for (size_t i = 0; i < values.count && value->id != descriptor->id; i++)
 		*value = perfring_values_get(&values, i);
 	return ret;
 }
 
-int perfring_capture_read(struct perfring_capture *capture, size_t index, struct perfring_value *sum,
-			  struct perfring_error *error)
+int perfring_capture_read(struct perfring_capture *capture, size_t index,
+			  struct perfring_value *sum, struct perfring_error *error)
 {
 	int ret = refuse_unknown(capture, index, error);
 
@@ -234,7 +250,8 @@ int perfring_capture_read(struct perfring_capture *capture, size_t index, struct
 	PFR_FOR_EACH(descriptor, &capture->descriptors) {
 		struct perfring_value value;
 
-		if (ret < 0 || descriptor->event != index || (ret = read_one(capture, descriptor, &value, error)) < 0)
+		if (ret < 0 || descriptor->event != index ||
+		    (ret = read_one(capture, descriptor, &value, error)) < 0)
 			continue;
 		sum->lost += value.lost;
 		if (descriptor->redundant)
@@ -246,14 +263,16 @@ int perfring_capture_read(struct perfring_capture *capture, size_t index, struct
 	return ret;
 }
 
-/* The kernel reports a loss ahead of the next record that fits, and after the last there is none. */
+/* The kernel reports a loss ahead of the next record that fits, and after the last there is none.
+ */
 int pfr_descriptors_report_losses(struct perfring_capture *capture, struct perfring_error *error)
 {
 	int ret = 0;
 
-	if (!pfr_kernel_counts_lost()) {
+	if (!pfr_has_format_lost()) {
 		if (capture->stream.stats.lost > 0)
-			pfr_capture_note(capture, "this kernel cannot count the records that were lost at the very end");
+			pfr_capture_note(capture, "this kernel cannot count the records that were "
+						  "lost at the very end");
 		return 0;
 	}
 	PFR_FOR_EACH(descriptor, &capture->descriptors) {

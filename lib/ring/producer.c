@@ -86,8 +86,8 @@ static int set_up(struct perfring_producer *producer,
 	/* Sealed, since memory that shrinks under a reader raises SIGBUS. */
 	producer->fd = memfd_create("perfring", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	if (producer->fd < 0 ||
-	    TEMP_FAILURE_RETRY(ftruncate(producer->fd, (off_t)page + (off_t)producer->data.size +
-							       (off_t)producer->aux.size)) < 0 ||
+	    PFR_RETRY(ftruncate(producer->fd, (off_t)page + (off_t)producer->data.size +
+						      (off_t)producer->aux.size)) < 0 ||
 	    fcntl(producer->fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) < 0 ||
 	    map_areas(producer, page) < 0)
 		return PFR_FAIL_ERRNO(error, "cannot make shared memory for a ring");

@@ -80,17 +80,31 @@ void pfr_events_free(struct pfr_events *events)
 	pfr_table_free(&events->by_id);
 }
 
-static bool owns(const struct pfr_events *events, const struct perfring_layout *layout,
-		 const struct perf_event_header *header)
+static const struct perfring_layout *owner_of(const struct pfr_events *events, uint64_t id)
 {
+	const struct perfring_layout *const *found = pfr_table_find(&events->by_id, id);
+
+	return found ? *found : NULL;
+}
+
+/* Takes each word where an id can be for one, and asks whether that id's event has it there. */
+static const struct perfring_layout *search_for_id(const struct pfr_events *events,
+						   const struct perf_event_header *header)
+{
+	const size_t words = header->size / 8U;
+	const bool at_end = header->type != PERF_RECORD_SAMPLE && header->type != PERF_RECORD_READ;
 	struct perfring_record record;
 
-	if (pfr_decode(&record, layout, header, NULL) < 0)
-		return false;
+	for (size_t word = 1; word < words && (word <= 6 || header->type == PERF_RECORD_READ);
+	     word++) {
+		const uint64_t id = pfr_load64(header, at_end ? header->size - 8 * word : 8 * word);
+		const struct perfring_layout *layout = owner_of(events, id);
 
-	const struct perfring_layout *const *found = pfr_table_find(&events->by_id, record.id);
-
-	return found && *found == layout;
+		if (layout && pfr_decode(&record, layout, header, NULL) == 0 &&
+		    owner_of(events, record.id) == layout)
+			return layout;
+	}
+	return NULL;
 }
 
 const struct perfring_layout *pfr_events_find_slowly(const struct pfr_events *events,
@@ -101,11 +115,13 @@ const struct perfring_layout *pfr_events_find_slowly(const struct pfr_events *ev
 
 	if (header->type >= PFR_RECORD_TOOL_TYPES)
 		return events->first ? events->first : &no_event;
-	/* A READ's trailer is not always at its end, so it too is tried against each event. */
-	if (!id_is_placed || header->type == PERF_RECORD_READ)
-		PFR_FOR_EACH(event, &events->all)
-			if (owns(events, &(*event)->layout, header))
-				return &(*event)->layout;
+	/* A READ's trailer is not always at its end. */
+	if (!id_is_placed || header->type == PERF_RECORD_READ) {
+		const struct perfring_layout *found = search_for_id(events, header);
+
+		if (found)
+			return found;
+	}
 	/* Records that a tool made up have the first event's layout, and id 0. */
 	if (sample && id_is_placed && header->size >= events->sample_id_at + 8 &&
 	    pfr_load64(header, events->sample_id_at) != 0)

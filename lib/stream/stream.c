@@ -29,7 +29,9 @@ static PFR_NOINLINE int refill(struct perfring_stream *stream, int timeout_ms, u
 		stream->budget = INT64_MAX;
 		if (stream->ended) {
 			pfr_stitcher_flush(&stream->stitcher);
-			return stream->stitcher.ready.first != NULL;
+			if (stream->stitcher.ready.first)
+				return 1;
+			return stream->source->end ? stream->source->end(stream, error) : 0;
 		}
 
 		const int ret = stream->source->fill(stream, *deadline, error);
@@ -46,7 +48,7 @@ static PFR_NOINLINE int refill(struct perfring_stream *stream, int timeout_ms, u
 	return 1;
 }
 
-static PFR_NOINLINE int reject(struct perfring_stream *stream, const struct perfring_layout *layout,
+static PFR_NOINLINE int reject(const struct perfring_layout *layout,
 			       const struct perf_event_header *header, struct perfring_error *error)
 {
 	const char *type = perfring_record_type_name(header->type);
@@ -54,8 +56,6 @@ static PFR_NOINLINE int reject(struct perfring_stream *stream, const struct perf
 	if (!layout)
 		pfr_error_set(error, EBADMSG, "it belongs to no known event");
 	pfr_error_prefix(error, "bad %s record of %u bytes", type ? type : "unknown", header->size);
-	if (stream->source->locate)
-		stream->source->locate(stream, header, error);
 	return -EBADMSG;
 }
 
@@ -101,7 +101,7 @@ int perfring_stream_next(struct perfring_stream *stream, struct perfring_record 
 
 		stream->budget -= header->size;
 		if (PFR_UNLIKELY(!layout || pfr_decode(record, layout, header, error) < 0))
-			return reject(stream, layout, header, error);
+			return reject(layout, header, error);
 		if (PFR_UNLIKELY(record->type != PERF_RECORD_SAMPLE || stream->screens_samples ||
 				 stream->events.defers_callchains) &&
 		    !attend(stream, layout, record))
@@ -130,8 +130,8 @@ size_t perfring_stream_event_count(const struct perfring_stream *stream)
 	return stream->events.all.count;
 }
 
-const struct perfring_stream_event *perfring_stream_event(const struct perfring_stream *stream,
-							  size_t index)
+const struct perfring_stream_event *perfring_stream_event_at(const struct perfring_stream *stream,
+							     size_t index)
 {
 	return index < stream->events.all.count ? &stream->events.all.items[index]->view : NULL;
 }
@@ -143,7 +143,7 @@ int perfring_stream_find_id(const struct perfring_stream *stream, uint64_t id)
 	return found ? (int)(*found)->owner.event : -ENOENT;
 }
 
-const struct perfring_stream_stats *perfring_stream_stats(const struct perfring_stream *stream)
+const struct perfring_stats *perfring_stream_stats(const struct perfring_stream *stream)
 {
 	return &stream->stats;
 }

@@ -23,9 +23,8 @@ struct pfr_source {
 	/* Optional. Sees all but samples, and those too if `screens_samples`; false drops one. */
 	bool (*screen)(struct perfring_stream *stream, const struct perfring_record *record);
 
-	/* Optional. Adds where it was to the error about a record; `error` may be NULL. */
-	void (*locate)(struct perfring_stream *stream, const struct perf_event_header *header,
-		       struct perfring_error *error);
+	/* Optional. Gives the result in place of the end, after all that could be delivered. */
+	int (*end)(struct perfring_stream *stream, struct perfring_error *error);
 
 	/* Optional, and async-signal-safe. Makes a `fill` that blocks see pfr_stream_stopping. */
 	void (*wake)(struct perfring_stream *stream);
@@ -39,7 +38,7 @@ struct perfring_stream {
 	bool screens_samples;
 	bool ended;
 	int stopping;
-	struct perfring_stream_stats stats;
+	struct perfring_stats stats;
 	const struct pfr_source *source;
 	struct pfr_events events;
 	struct pfr_stitcher stitcher;

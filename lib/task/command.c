@@ -34,7 +34,7 @@ static _Noreturn void wait_then_exec(int socket, char *const argv[], const sigse
 			sigaction(number, &(struct sigaction){ .sa_handler = SIG_DFL }, NULL);
 	}
 	pthread_sigmask(SIG_SETMASK, mask, NULL);
-	if (TEMP_FAILURE_RETRY(read(socket, &go, 1)) == 1) {
+	if (PFR_RETRY(read(socket, &go, 1)) == 1) {
 		execvp(argv[0], argv);
 
 		const int code = errno;
@@ -100,11 +100,11 @@ int perfring_command_run(struct perfring_command *command, struct perfring_error
 
 	if (command->socket < 0)
 		return PFR_FAIL(error, EALREADY, "%s has been run already", command->name);
-	if (TEMP_FAILURE_RETRY(send(command->socket, "", 1, MSG_NOSIGNAL)) < 0)
+	if (PFR_RETRY(send(command->socket, "", 1, MSG_NOSIGNAL)) < 0)
 		return PFR_FAIL_ERRNO(error, "cannot let %s start", command->name);
 
 	/* An exec that works closes the other end. */
-	const ssize_t got = TEMP_FAILURE_RETRY(read(command->socket, &code, sizeof(code)));
+	const ssize_t got = PFR_RETRY(read(command->socket, &code, sizeof(code)));
 
 	if (got < 0)
 		return PFR_FAIL_ERRNO(error, "cannot tell whether %s started", command->name);
@@ -125,7 +125,7 @@ int perfring_command_wait(struct perfring_command *command, struct perfring_erro
 		return command->status;
 	if (command->socket >= 0)
 		return PFR_FAIL(error, EINVAL, "%s has not been run", command->name);
-	if (TEMP_FAILURE_RETRY(waitpid(command->pid, &status, 0)) < 0)
+	if (PFR_RETRY(waitpid(command->pid, &status, 0)) < 0)
 		return PFR_FAIL_ERRNO(error, "cannot wait for %s", command->name);
 	command->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 	return command->status;

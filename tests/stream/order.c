@@ -29,7 +29,7 @@ static void set_up(size_t rings, size_t ring_size)
 	stream = perfring_capture_stream(capture);
 	for (size_t i = 0; i < rings; i++) {
 		ASSERT_OK(perfring_producer_new(&producers[i],
-						perfring_stream_event(stream, 0)->attr, &options,
+						perfring_stream_event_at(stream, 0)->attr, &options,
 						&test_error));
 		ASSERT_OK(perfring_capture_attach_ring(
 			capture, 0, perfring_producer_fd(producers[i]),
