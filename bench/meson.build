@@ -15,7 +15,7 @@ bench_linkages = {'shared': perfring_dep, 'static': perfring_internal_dep}
 # The lower layers.
 libbpf_dep = dependency('libbpf', required: false, disabler: true)
 foreach linkage, library : bench_linkages
-  foreach name, peers : {'drain': [libperf_dep, libbpf_dep], 'live': [libperf_dep], 'order': []}
+  foreach name, peers : {'drain': [libperf_dep, libbpf_dep], 'live': [libperf_dep], 'order': [], 'attach': []}
     program = name + '-' + linkage
     benchmark(program, executable(program, name + '.c', dependencies: [bench_dep, library, peers]))
   endforeach

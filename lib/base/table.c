@@ -9,6 +9,11 @@ static uint64_t *slot_at(const struct pfr_table *table, size_t at)
 	return table->slots + at * table->stride;
 }
 
+static size_t index_of(const struct pfr_table *table, const uint64_t *value)
+{
+	return (size_t)(value - 1 - table->slots) / table->stride;
+}
+
 static uint64_t *free_slot(const struct pfr_table *table, uint64_t key)
 {
 	size_t at = pfr_table_home(table, key);
@@ -61,7 +66,7 @@ void pfr_table_remove(struct pfr_table *table, uint64_t key)
 
 	if (!value)
 		return;
-	size_t hole = (size_t)(value - table->slots) / table->stride;
+	size_t hole = index_of(table, value);
 
 	if (key == 0)
 		table->has_zero = false;
@@ -82,8 +87,7 @@ void *pfr_table_next(const struct pfr_table *table, const void *value)
 {
 	if (!table->slots)
 		return NULL;
-	size_t at =
-		value ? (size_t)((const uint64_t *)value - table->slots) / table->stride + 1 : 0;
+	size_t at = value ? index_of(table, value) + 1 : 0;
 
 	for (; at < table->capacity; at++)
 		if (*slot_at(table, at) != 0)

@@ -27,6 +27,8 @@ static PFR_NOINLINE int refill(struct perfring_stream *stream, int timeout_ms, u
 					   : pfr_now() + (uint64_t)timeout_ms * PFR_MILLISECOND;
 	do {
 		stream->budget = INT64_MAX;
+		if (stream->ended && pfr_stream_has_due(stream))
+			return 1;
 		if (stream->ended) {
 			pfr_stitcher_flush(&stream->stitcher);
 			if (stream->stitcher.ready.first)

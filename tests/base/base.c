@@ -39,6 +39,21 @@ TEST(table_agrees_with_an_array)
 	pfr_table_free(&table);
 }
 
+TEST(a_table_of_empty_values_is_a_set)
+{
+	struct pfr_table set = { 0 };
+	uint64_t sum = 0;
+
+	for (uint64_t key = 0; key < 100; key++)
+		ASSERT_QUIETLY(pfr_table_insert(&set, key, 0));
+	for (uint64_t key = 0; key < 100; key += 2)
+		pfr_table_remove(&set, key);
+	PFR_TABLE_FOR_EACH(const char, value, &set)
+		sum += pfr_table_key(value);
+	ck_assert_uint_eq(sum, 50 * 50);
+	pfr_table_free(&set);
+}
+
 TEST(cpu_lists_keep_their_true_numbers)
 {
 	static const char online[] = "0,2,16-27\n";
