@@ -25,14 +25,17 @@ static struct pfr_copy *new_copy(struct perfring_capture *capture,
 
 	if (!copy)
 		return NULL;
-	*copy = (struct pfr_copy){ .store.block.layout = layout, .next = capture->copies, .size = size };
+	*copy = (struct pfr_copy){ .store.block.layout = layout,
+				   .next = capture->copies,
+				   .size = size };
 	capture->copies = copy;
 	capture->copied_bytes += size;
 	return copy;
 }
 
-int pfr_capture_inject(struct perfring_capture *capture, size_t event, struct perfring_record record,
-		       const struct perfring_detail *detail, struct perfring_error *error)
+int pfr_capture_inject(struct perfring_capture *capture, size_t event,
+		       struct perfring_record record, const struct perfring_detail *detail,
+		       struct perfring_error *error)
 {
 	const struct perfring_layout *layout = &capture->stream.events.all.items[event]->layout;
 
@@ -75,7 +78,9 @@ static void release(struct perfring_capture *capture)
 		const struct perfring_ring *ring = feed->store.ring;
 		const uint64_t offset = (uint64_t)(run->next - ring->data.bytes);
 
-		feed->oldest_held = PFR_MIN(feed->oldest_held, ring->published + ((offset - ring->published) & (ring->data.size - 1)));
+		feed->oldest_held =
+			PFR_MIN(feed->oldest_held, ring->published + ((offset - ring->published) &
+								      (ring->data.size - 1)));
 	}
 	PFR_FOR_EACH(feed, &capture->feeds)
 		pfr_ring_publish((*feed)->store.ring, (*feed)->oldest_held);
@@ -90,7 +95,10 @@ static void release(struct perfring_capture *capture)
 	}
 }
 
-/* Moves what waits in a half-held ring to the heap. Without memory it just stays there. */
+/*
+ * Before a wait, moves records that take up much of a ring to the heap: the rest of the ring is all
+ * that covers a slow wake-up. Without memory they just stay there.
+ */
 static void relieve(struct perfring_capture *capture)
 {
 	bool moved = false;
@@ -100,7 +108,7 @@ static void relieve(struct perfring_capture *capture)
 		const struct perfring_ring *ring = feed ? feed->store.ring : NULL;
 		const size_t size = (size_t)(run->end - run->next);
 
-		if (!ring || ring->position - ring->published < ring->data.size / 2)
+		if (!ring || ring->position - ring->published < ring->data.size / 8)
 			continue;
 
 		struct pfr_copy *copy = new_copy(capture, run->block->layout, size);
@@ -124,14 +132,16 @@ static ssize_t add_stretch(struct perfring_capture *capture, struct pfr_feed *fe
 	const size_t size = (size_t)(stretch.limit - stretch.next);
 
 	if (stretch.next != feed->store.ring->copy)
-		return pfr_merge_add(&capture->stream.merge, &feed->store.block, stretch.next, size);
+		return pfr_merge_add(&capture->stream.merge, &feed->store.block, stretch.next,
+				     size);
 
 	/* The record that wraps: the ring reuses its copy on the next lap. */
 	struct pfr_copy *copy = new_copy(capture, feed->store.block.layout, size);
 
 	if (!copy)
 		return -ENOMEM;
-	return pfr_merge_add(&capture->stream.merge, &copy->store.block, memcpy(copy->bytes, stretch.next, size), size);
+	return pfr_merge_add(&capture->stream.merge, &copy->store.block,
+			     memcpy(copy->bytes, stretch.next, size), size);
 }
 
 static int collect_feed(struct perfring_capture *capture, struct pfr_feed *feed,
@@ -164,7 +174,8 @@ static int collect(struct perfring_capture *capture, uint64_t now, struct perfri
 	pfr_merge_rebuild(&capture->stream.merge);
 	capture->collected_at = now;
 	capture->horizon = now - PFR_MIN(now, capture->options.slack_ns);
-	capture->stream.horizon = capture->copied_bytes > COPIED_BYTES_LIMIT ? PFR_END_OF_TIME : capture->horizon;
+	capture->stream.horizon =
+		capture->copied_bytes > COPIED_BYTES_LIMIT ? PFR_END_OF_TIME : capture->horizon;
 	return 0;
 }
 
@@ -186,14 +197,16 @@ static void note_readiness(struct perfring_capture *capture, const struct epoll_
 	if (kind == PFR_WATCH_COMMAND)
 		capture->finished = true;
 	else if (kind != PFR_WATCH_RING)
-		capture->finished |= --capture->live_targets == 0 && !capture->endless && !capture->command;
+		capture->finished |=
+			--capture->live_targets == 0 && !capture->endless && !capture->command;
 }
 
 static int await(struct perfring_capture *capture, uint64_t now, uint64_t deadline,
 		 struct perfring_error *error)
 {
 	const uint64_t left = deadline - PFR_MIN(now, deadline);
-	const int timeout_ms = (int)PFR_MIN(left / PFR_MILLISECOND + (left % PFR_MILLISECOND > 0), INT_MAX);
+	const int timeout_ms =
+		(int)PFR_MIN(left / PFR_MILLISECOND + (left % PFR_MILLISECOND > 0), INT_MAX);
 	struct epoll_event ready[64];
 	const int count = epoll_wait(capture->epoll_fd, ready, PFR_COUNT(ready), timeout_ms);
 
@@ -219,7 +232,8 @@ static int start_draining(struct perfring_capture *capture, struct perfring_erro
 	return 1;
 }
 
-int pfr_capture_fill(struct perfring_stream *stream, uint64_t deadline, struct perfring_error *error)
+int pfr_capture_fill(struct perfring_stream *stream, uint64_t deadline,
+		     struct perfring_error *error)
 {
 	struct perfring_capture *capture = (struct perfring_capture *)stream;
 
@@ -235,7 +249,8 @@ int pfr_capture_fill(struct perfring_stream *stream, uint64_t deadline, struct p
 		capture->phase = PFR_CAPTURE_ENDED;
 		return PFR_MIN(pfr_descriptors_report_losses(capture, error), 0);
 	}
-	if (capture->feeds.count == 0 && !capture->copies && !pfr_stream_stopping(stream) && !capture->finished)
+	if (capture->feeds.count == 0 && !capture->copies && !pfr_stream_stopping(stream) &&
+	    !capture->finished)
 		return PFR_FAIL(error, EINVAL, "the capture has no target; spawn or attach first");
 	relieve(capture);
 

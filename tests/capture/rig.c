@@ -16,6 +16,9 @@ void rig_new(struct perfring_capture_options options)
 	options.size = sizeof(options);
 	/* A loaded or emulated machine can stall a CPU between a record's stamp and its ring. */
 	options.slack_ns = 100 * PFR_MILLISECOND;
+	/* It can stall the reader too, so a ring should hold all that a test makes. */
+	if (!options.ring_size && geteuid() == 0)
+		options.ring_size = 4 << 20;
 	ASSERT_OK(perfring_attr_parse(&attr, "page-faults:u", &test_error));
 	perfring_attr_set_period(&attr, 1);
 	attr.sample_type |= PERF_SAMPLE_ADDR;
