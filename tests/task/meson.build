@@ -1,0 +1,1 @@
+suites += {'task': executable('test-task', 'task.c', dependencies: harness_dep)}
