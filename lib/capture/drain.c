@@ -61,7 +61,8 @@ static struct pfr_feed *feed_of(const struct pfr_run *run)
 {
 	const struct pfr_store *store = (const struct pfr_store *)run->block;
 
-	return store->ring && run->next != run->end ? (struct pfr_feed *)run->block : NULL;
+	/* The block of a run that is done may be gone. */
+	return run->next != run->end && store->ring ? (struct pfr_feed *)run->block : NULL;
 }
 
 /* Hands back the space of every record that has been delivered. */

@@ -4,6 +4,11 @@
 
 #include "capture/capture.h"
 
+struct source {
+	uint64_t id;
+	uint64_t sample_time;
+};
+
 struct exec_name {
 	char text[16];
 };
@@ -18,7 +23,8 @@ void pfr_screen_free(struct pfr_screen *screen)
 
 static bool is_target(const struct pfr_screen *screen, int32_t pid, int32_t tid)
 {
-	return pfr_table_find(&screen->processes, (uint32_t)pid) || pfr_table_find(&screen->threads, (uint32_t)tid);
+	return pfr_table_find(&screen->processes, (uint32_t)pid) ||
+	       pfr_table_find(&screen->threads, (uint32_t)tid);
 }
 
 /* Does in user space what inheritance does in the kernel. */
@@ -34,7 +40,8 @@ static bool passes_filter(struct perfring_capture *capture, const struct perfrin
 		if (task->pid == task->tid && !capture->options.no_inherit &&
 		    pfr_table_find(&screen->processes, (uint32_t)task->ppid) &&
 		    !pfr_table_insert(&screen->processes, (uint32_t)task->pid, 0))
-			pfr_capture_note(capture, "out of memory: process %d is not followed", task->pid);
+			pfr_capture_note(capture, "out of memory: process %d is not followed",
+					 task->pid);
 	}
 	return is_target(screen, record->pid, record->tid);
 }
@@ -80,14 +87,23 @@ static bool is_repeat(struct perfring_capture *capture, const struct perfring_re
 	if (record->cpu < 0 || record->tid < 0)
 		return false;
 
-	uint64_t *source = pfr_table_insert(&screen->sources, source_key(record->tid, record->event, record->cpu), sizeof(*source));
+	struct source *source = pfr_table_insert(
+		&screen->sources, source_key(record->tid, record->event, record->cpu),
+		sizeof(*source));
 
-	if (source && *source && *source != record->id) {
-		mark_redundant(capture, PFR_MAX(*source, record->id));
+	if (!source)
+		return false;
+	if (source->id && source->id != record->id) {
+		mark_redundant(capture, PFR_MAX(source->id, record->id));
 		return true;
 	}
-	if (source)
-		*source = record->id;
+	source->id = record->id;
+	/* Some kernels, 6.12 among them, give both samples of one software event the first's id. */
+	if (record->type == PERF_RECORD_SAMPLE && record->attr->type == PERF_TYPE_SOFTWARE) {
+		if (record->time == source->sample_time)
+			return true;
+		source->sample_time = record->time;
+	}
 	if (record->type == PERF_RECORD_FORK)
 		forget_sources(capture, record->task.tid);
 	if (record->type == PERF_RECORD_EXIT) {
@@ -100,7 +116,8 @@ static bool is_repeat(struct perfring_capture *capture, const struct perfring_re
 	return false;
 }
 
-/* An exec that raises privileges drops the task's events, which reads as an EXIT before any MMAP. */
+/* An exec that raises privileges drops the task's events, which reads as an EXIT before any MMAP.
+ */
 static void watch_execs(struct perfring_capture *capture, const struct perfring_record *record)
 {
 	struct pfr_table *execs = &capture->screen.execs;
@@ -113,9 +130,11 @@ static void watch_execs(struct perfring_capture *capture, const struct perfring_
 	} else if ((name = pfr_table_find(execs, key)) &&
 		   (record->type == PERF_RECORD_EXIT || record->type == PERF_RECORD_MMAP2)) {
 		if (record->type == PERF_RECORD_EXIT)
-			pfr_capture_note(capture,
-					 "%s went out of view: the kernel ends tracing at the exec of a "
-					 "set-user-ID or otherwise privileged program", name->text);
+			pfr_capture_note(
+				capture,
+				"%s went out of view: the kernel ends tracing at the exec of a "
+				"set-user-ID or otherwise privileged program",
+				name->text);
 		pfr_table_remove(execs, key);
 	}
 }
@@ -123,7 +142,8 @@ static void watch_execs(struct perfring_capture *capture, const struct perfring_
 bool pfr_capture_screen(struct perfring_stream *stream, const struct perfring_record *record)
 {
 	struct perfring_capture *capture = (struct perfring_capture *)stream;
-	const struct perfring_capture_event_options *options = &capture->events.items[record->event].options;
+	const struct perfring_capture_event_options *options =
+		&capture->events.items[record->event].options;
 
 	if (options->emitted)
 		return true;

@@ -33,13 +33,31 @@ static int add_side_band(struct perfring_capture *capture, struct perfring_error
 		.name = "dummy:u",
 	};
 
-	if (capture->side_band >= 0 || (capture->options.no_side_band && !capture->options.cpu_wide))
+	if (capture->side_band >= 0 ||
+	    (capture->options.no_side_band && !capture->options.cpu_wide))
 		return 0;
 
 	const int index = perfring_capture_add(capture, &side_band, NULL, error);
 
 	capture->side_band = PFR_MAX(index, -1);
 	return PFR_MIN(index, 0);
+}
+
+/*
+ * When another tool samples the same software event on a task, some kernels give our sample its id.
+ * Such a sample can be placed if only one event of ours is open to that.
+ */
+static void expect_strays(struct pfr_events *events)
+{
+	size_t candidates = 0;
+
+	PFR_FOR_EACH(event, &events->all) {
+		const struct perfring_attr *attr = (*event)->view.attr;
+
+		if (attr->type == PERF_TYPE_SOFTWARE && attr->sample_period &&
+		    attr->config >= PERF_COUNT_SW_PAGE_FAULTS && attr->config < PERF_COUNT_SW_DUMMY)
+			events->stray = candidates++ ? NULL : &(*event)->layout;
+	}
 }
 
 /* Opens all of a scope or, unless its task ends meanwhile, none. */
@@ -71,7 +89,9 @@ static int seal(struct perfring_capture *capture, struct perfring_error *error)
 	if (ret < 0)
 		return ret;
 	capture->sealed = true;
-	ret = open_scope(capture, (struct pfr_scope){ .pid = -1, .system_wide_events = true }, error);
+	expect_strays(&capture->stream.events);
+	ret = open_scope(capture, (struct pfr_scope){ .pid = -1, .system_wide_events = true },
+			 error);
 	if (ret < 0) {
 		capture->sealed = false;
 		pfr_feeds_close(capture, first_feed);
@@ -113,7 +133,8 @@ int perfring_capture_run(struct perfring_capture *capture, struct perfring_comma
 			 struct perfring_error *error)
 {
 	const pid_t pid = perfring_command_pid(command);
-	const struct pfr_scope scope = { pid, .inherit = !capture->options.no_inherit, .from_exec = true };
+	const struct pfr_scope scope = { pid, .inherit = !capture->options.no_inherit,
+					 .from_exec = true };
 
 	if (capture->command)
 		return PFR_FAIL(error, EBUSY, "a capture runs one command");
@@ -121,7 +142,8 @@ int perfring_capture_run(struct perfring_capture *capture, struct perfring_comma
 	int ret = seal(capture, error);
 	const size_t first = capture->descriptors.count;
 
-	if (ret == 0 && capture->screen.filters && !pfr_table_insert(&capture->screen.processes, (uint32_t)pid, 0))
+	if (ret == 0 && capture->screen.filters &&
+	    !pfr_table_insert(&capture->screen.processes, (uint32_t)pid, 0))
 		ret = PFR_NO_MEMORY(error);
 	if (ret == 0 && has_target(capture))
 		expect_repeats(capture);
@@ -180,13 +202,15 @@ static int emit_description(const struct perfring_record *record, void *context)
 	dated.cpu = -1;
 	if (dated.type == PERF_RECORD_FORK)
 		dated.task.time = dated.time;
-	return perfring_capture_emit(capture, (size_t)capture->side_band, &dated, NULL, description->error);
+	return perfring_capture_emit(capture, (size_t)capture->side_band, &dated, NULL,
+				     description->error);
 }
 
 /* A process that has ended since is no failure. */
 static int describe_process(struct description *description, pid_t pid)
 {
-	const int ret = perfring_process_describe(pid, emit_description, description, description->error);
+	const int ret =
+		perfring_process_describe(pid, emit_description, description, description->error);
 
 	return ret == -ESRCH ? 0 : ret;
 }
@@ -194,15 +218,17 @@ static int describe_process(struct description *description, pid_t pid)
 static int explain_descriptors(const struct perfring_capture *capture, pid_t pid, size_t threads,
 			       struct perfring_error *error)
 {
-	const size_t cpus = pfr_cpus_count(&capture->cpus), each = pfr_descriptors_per_thread(capture);
+	const size_t cpus = pfr_cpus_count(&capture->cpus),
+		     each = pfr_descriptors_per_thread(capture);
 	struct rlimit limit = { 0 };
 
 	getrlimit(RLIMIT_NOFILE, &limit);
-	return PFR_FAIL(error, EMFILE,
-			"process %d needs %zu descriptors (%zu threads x %zu CPUs x %zu events), and the "
-			"limit is %ju; raise it with ulimit -n or, with CAP_PERFMON, attach through "
-			"CPU-wide events (cpu_wide)",
-			pid, threads * each, threads, cpus, each / cpus, (uintmax_t)limit.rlim_cur);
+	return PFR_FAIL(
+		error, EMFILE,
+		"process %d needs %zu descriptors (%zu threads x %zu CPUs x %zu events), and the "
+		"limit is %ju; raise it with ulimit -n or, with CAP_PERFMON, attach through "
+		"CPU-wide events (cpu_wide)",
+		pid, threads * each, threads, cpus, each / cpus, (uintmax_t)limit.rlim_cur);
 }
 
 /* Returns 1, or 0 if the thread is covered already or has ended. */
@@ -211,7 +237,8 @@ static int open_thread(struct perfring_capture *capture, pid_t tid, bool inherit
 {
 	if (pfr_table_find(&capture->opened_threads, (uint32_t)tid))
 		return 0;
-	if (!PFR_VECTOR_PUSH(opened, tid) || !pfr_table_insert(&capture->opened_threads, (uint32_t)tid, 0))
+	if (!PFR_VECTOR_PUSH(opened, tid) ||
+	    !pfr_table_insert(&capture->opened_threads, (uint32_t)tid, 0))
 		return PFR_NO_MEMORY(error);
 
 	const int ret = open_scope(capture, (struct pfr_scope){ tid, .inherit = inherit }, error);
@@ -237,14 +264,16 @@ static int open_process(struct perfring_capture *capture, pid_t pid, pfr_pids *o
 	pfr_pids tids = { 0 };
 	int ret = 0;
 
-	for (int round = 0, quiet = 0; ret >= 0 && round < MOST_ATTACH_ROUNDS && quiet < 2; round++) {
+	for (int round = 0, quiet = 0; ret >= 0 && round < MOST_ATTACH_ROUNDS && quiet < 2;
+	     round++) {
 		const size_t known = opened->count;
 
 		ret = pfr_list_threads(&tids, pid, error);
 		if (ret == -ESRCH && round > 0)
 			ret = 0;
 		for (size_t i = 0; ret >= 0 && i < tids.count; i++)
-			ret = open_thread(capture, tids.items[i], !capture->options.no_inherit, opened, error);
+			ret = open_thread(capture, tids.items[i], !capture->options.no_inherit,
+					  opened, error);
 		quiet = opened->count == known ? quiet + 1 : 0;
 		if (opened->count > known && (round > 0 || overlaps))
 			expect_repeats(capture);
@@ -288,7 +317,8 @@ int perfring_capture_attach_process(struct perfring_capture *capture, pid_t pid,
 	const int process = pfr_process_of(pid, error);
 
 	if (process >= 0 && process != pid)
-		return PFR_FAIL(error, EINVAL, "%d is not a process but a thread of process %d", pid, process);
+		return PFR_FAIL(error, EINVAL, "%d is not a process but a thread of process %d",
+				pid, process);
 
 	int ret = process < 0 ? process : seal(capture, error);
 	struct description description = { capture, pfr_now(), error };
@@ -299,7 +329,8 @@ int perfring_capture_attach_process(struct perfring_capture *capture, pid_t pid,
 	if (ret == 0)
 		ret = cpu_wide ? open_filtered(capture, &capture->screen.processes, pid, error)
 			       : open_process(capture, pid, &opened, error);
-	if (ret == 0 && opened.count > 0 && capture->descriptors.count == first && pfr_descriptors_per_thread(capture) > 0)
+	if (ret == 0 && opened.count > 0 && capture->descriptors.count == first &&
+	    pfr_descriptors_per_thread(capture) > 0)
 		ret = PFR_FAIL(error, ESRCH, "process %d has ended", pid);
 	if (ret == 0)
 		ret = describe_process(&description, pid);
@@ -327,17 +358,20 @@ int perfring_capture_attach_thread(struct perfring_capture *capture, pid_t tid,
 		return ret;
 	if (capture->covers_system || capture->opened_threads.count > capture->single_threads)
 		expect_repeats(capture);
-	if (capture->screen.filters && !pfr_table_insert(&capture->screen.threads, (uint32_t)tid, 0))
+	if (capture->screen.filters &&
+	    !pfr_table_insert(&capture->screen.threads, (uint32_t)tid, 0))
 		return PFR_NO_MEMORY(error);
 	ret = open_thread(capture, tid, false, &opened, error);
 	if (ret == 0 || (ret > 0 && capture->descriptors.count == first))
-		ret = PFR_FAIL(error, ESRCH, "thread %d has ended, or there is no event to open", tid);
+		ret = PFR_FAIL(error, ESRCH, "thread %d has ended, or there is no event to open",
+			       tid);
 	if (ret >= 0)
 		ret = pfr_describe_thread(pid, tid, emit_description, &description, error);
 	if (ret >= 0)
 		ret = pfr_describe_mappings(pid, tid, emit_description, &description, error);
 	if (ret >= 0)
-		ret = pfr_capture_watch(capture, capture->descriptors.items[first].fd, PFR_WATCH_THREAD, error);
+		ret = pfr_capture_watch(capture, capture->descriptors.items[first].fd,
+					PFR_WATCH_THREAD, error);
 	if (ret < 0)
 		abandon(capture, &opened, first);
 	capture->live_targets += ret == 0;
@@ -354,7 +388,8 @@ static int describe_cgroup(struct description *description, int fd)
 	char *pids = NULL, *next;
 	/* A cgroup can be removed meanwhile, and a threaded one lists no processes. */
 	int ret = !folder || (list >= 0 && pfr_read_all(list, PROCS_SIZE_LIMIT, &pids) == -ENOMEM)
-			  ? PFR_NO_MEMORY(description->error) : 0;
+			  ? PFR_NO_MEMORY(description->error)
+			  : 0;
 
 	pfr_close(list);
 	for (next = pids; ret == 0 && next && *next; next += strspn(next, "\n")) {
@@ -365,8 +400,11 @@ static int describe_cgroup(struct description *description, int fd)
 	}
 	free(pids);
 	for (const struct dirent *entry; ret == 0 && (entry = readdir(folder));) {
-		const bool is_child = entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
-		const int child = is_child ? openat(fd, entry->d_name, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+		const bool is_child = entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 &&
+				      strcmp(entry->d_name, "..") != 0;
+		const int child =
+			is_child ? openat(fd, entry->d_name, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+				 : -1;
 
 		if (child >= 0)
 			ret = describe_cgroup(description, child);
@@ -390,7 +428,8 @@ int perfring_capture_attach_cgroup(struct perfring_capture *capture, const char 
 		return PFR_FAIL_ERRNO(error, "cannot open the cgroup %s", path);
 
 	int ret = capture->screen.filters
-			  ? PFR_FAIL(error, EINVAL, "a cgroup cannot join targets that were attached CPU-wide")
+			  ? PFR_FAIL(error, EINVAL,
+				     "a cgroup cannot join targets that were attached CPU-wide")
 			  : seal(capture, error);
 	struct description description = { capture, pfr_now(), error };
 

@@ -125,6 +125,6 @@ const struct perfring_layout *pfr_events_find_slowly(const struct pfr_events *ev
 	/* Records that a tool made up have the first event's layout, and id 0. */
 	if (sample && id_is_placed && header->size >= events->sample_id_at + 8 &&
 	    pfr_load64(header, events->sample_id_at) != 0)
-		return NULL;
+		return events->stray;
 	return events->first;
 }

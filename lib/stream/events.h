@@ -24,6 +24,8 @@ struct pfr_events {
 	const struct perfring_origin *origin;
 	/* Of the first event. It serves for records that name no event, such as a tool's own. */
 	const struct perfring_layout *first;
+	/* For samples with an id that no event has, or NULL to refuse them. */
+	const struct perfring_layout *stray;
 	/* Where every event has its id: from a sample's start, and from another record's end. */
 	uint8_t sample_id_at, trailer_id_back;
 	bool defers_callchains;

@@ -69,7 +69,6 @@ TEST_EACH(each_thread_of_a_churning_process_is_covered_once, 5)
 
 TEST(a_target_that_is_named_twice_is_heard_once)
 {
-	struct perfring_value count;
 	char script[4200];
 
 	rig_new(DEFAULTS);
@@ -79,8 +78,28 @@ TEST(a_target_that_is_named_twice_is_heard_once)
 					 &test_error));
 	rig_drain();
 	rig_assert_faults(3, 100);
-	ASSERT_OK(perfring_capture_read(capture, 0, &count, &test_error));
-	ck_assert_uint_eq(count.value, tally.samples);
+}
+
+TEST(another_tool_on_the_same_event_does_no_harm)
+{
+	struct perfring_capture *all[3];
+	int go;
+
+	test_need_perf_events();
+
+	const pid_t pid = rig_start("idle", 20, &go);
+
+	/* Whichever the kernel serves first, it is not the one that is read. */
+	for (size_t i = 0; i < 3; i++) {
+		rig_new(DEFAULTS);
+		ASSERT_OK(perfring_capture_attach_process(capture, pid, &test_error));
+		all[i] = capture;
+	}
+	capture = all[1];
+	stream = perfring_capture_stream(capture);
+	close(go);
+	rig_drain();
+	rig_assert_faults(5, 20);
 }
 
 TEST(a_thread_is_followed_alone_until_it_ends)

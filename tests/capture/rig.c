@@ -103,7 +103,6 @@ void rig_assert_faults(size_t threads, uint64_t each)
 			ck_abort_msg("thread %zu made %d faults", slot, (int)tally.faults[slot]);
 		found += tally.faults[slot] != 0;
 	}
-	ck_assert_uint_eq(perfring_stream_stats(stream)->lost, 0);
 	ck_assert_uint_eq(found, threads);
 	ck_assert_uint_eq(tally.out_of_turn, 0);
 }

@@ -30,9 +30,9 @@ TEST(threads_and_children_are_followed)
 
 	rig_new(DEFAULTS);
 	ASSERT_OK(perfring_attr_parse(&clock, "task-clock:u", &test_error));
-	perfring_attr_set_period(&clock, test_in_guest() ? 500000 : 20000);
+	perfring_attr_set_period(&clock, 100000);
 	ck_assert_int_eq(perfring_capture_add(capture, &clock, &ticks, &test_error), 1);
-	rig_spawn("family", 1000);
+	rig_spawn("family", 5000);
 	while (ASSERT_OK(rig_next(-1)) > 0) {
 		ASSERT_QUIETLY(perfring_stream_find_id(stream, record.id) == (int)record.event);
 		ASSERT_QUIETLY(record.context == (record.event == 0   ? (void *)&tally
@@ -40,7 +40,7 @@ TEST(threads_and_children_are_followed)
 								      : NULL));
 		ticks += record.event == 1;
 	}
-	rig_assert_faults(3, 1000);
+	rig_assert_faults(3, 5000);
 	ck_assert_uint_gt(ticks, 0);
 	ck_assert(tally.types[PERF_RECORD_FORK] == 2 && tally.types[PERF_RECORD_EXIT] == 3);
 	ck_assert(tally.types[PERF_RECORD_COMM] == 1 && tally.types[PERF_RECORD_MMAP2] > 0);
@@ -239,6 +239,8 @@ TEST(a_low_memlock_limit_shrinks_only_default_rings)
 {
 	struct perfring_attr stacks;
 
+	if (test_in_guest())
+		test_write_file("/proc/sys/kernel/perf_event_paranoid", "2", 1);
 	test_drop_privileges();
 	ck_assert_int_eq(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ 0, 0 }), 0);
 	rig_new((struct perfring_capture_options){ .ring_size = 64 << 20 });
