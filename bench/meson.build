@@ -22,6 +22,12 @@ foreach linkage, library : bench_linkages
 endforeach
 
 # Events.
+foreach linkage, library : bench_linkages
+  foreach name, peers : {'counting': [], 'fields': [traceevent_dep.found() ? traceevent_dep.as_system() : disabler()]}
+    program = name + '-' + linkage
+    benchmark(program, executable(program, name + '.c', dependencies: [bench_dep, library, peers]))
+  endforeach
+endforeach
 
 # Recordings.
 

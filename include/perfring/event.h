@@ -253,7 +253,7 @@ struct perfring_counters_options {
 	bool system_wide; /* every task on every CPU */
 	bool inherit;	  /* also the threads and children that it starts from now on */
 	bool on_exec;	  /* start by themselves when it execs */
-	bool user_read; /* read the caller's own without a system call, where the CPU allows */
+	bool user_read;	  /* read the caller's own without a system call, where the CPU allows */
 };
 
 /** One event's count since the counters were made or reset. */
@@ -302,7 +302,7 @@ PERFRING_API int perfring_counters_read(struct perfring_counters *counters,
 					struct perfring_error *error);
 
 /** Enough for any text of `perfring_data_src_describe`. */
-#define PERFRING_DATA_SRC_TEXT_SIZE 256U
+#define PERFRING_DATA_SRC_TEXT_SIZE 512U
 
 /**
  * Writes a sample's `data_src` in words, such as "load, remote RAM hit, TLB miss", and returns

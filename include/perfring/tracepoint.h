@@ -65,7 +65,7 @@ PERFRING_API const char *perfring_tracepoint_name(const struct perfring_tracepoi
 
 /** Returns the system and the format text, which here ends in NUL. */
 PERFRING_API const struct perfring_tracepoint_source *
-perfring_tracepoint_source(const struct perfring_tracepoint *tracepoint);
+perfring_tracepoint_format(const struct perfring_tracepoint *tracepoint);
 
 /** What a field holds. */
 enum perfring_field_kind {

@@ -16,7 +16,7 @@
 static int control(int fd, unsigned long request, uintptr_t argument, const char *action,
 		   const char *rule, struct perfring_error *error)
 {
-	if (TEMP_FAILURE_RETRY(syscall(SYS_ioctl, fd, request, argument)) >= 0)
+	if (PFR_RETRY(syscall(SYS_ioctl, fd, request, argument)) >= 0)
 		return 0;
 	if (errno == ENOTTY)
 		return PFR_FAIL(error, ENOTTY, "cannot %s: descriptor %d is not a perf event",
@@ -126,7 +126,7 @@ int perfring_event_read(int fd, uint64_t read_format, struct perfring_value *val
 {
 	uint64_t words[READ_LIMIT / sizeof(uint64_t)];
 	struct perfring_values view;
-	const ssize_t size = TEMP_FAILURE_RETRY(read(fd, words, sizeof(words)));
+	const ssize_t size = PFR_RETRY(read(fd, words, sizeof(words)));
 
 	if (size < 0)
 		return PFR_FAIL_ERRNO(error, "cannot read the event");

@@ -247,8 +247,9 @@ static int control_leaders(struct perfring_counters *counters,
 	int ret = 0;
 
 	for (size_t i = 0; ret == 0 && i < counters->parts.count; i++)
-		ret = control(counters->descriptors.items[counters->parts.items[i].first_descriptor].fd,
-			      0, error);
+		ret = control(
+			counters->descriptors.items[counters->parts.items[i].first_descriptor].fd,
+			0, error);
 	return ret;
 }
 
@@ -282,7 +283,8 @@ static PFR_NOINLINE int read_failed(ssize_t size, struct perfring_error *error)
 	if (size < 0)
 		return PFR_FAIL_ERRNO(error, "cannot read a counter");
 	if (size == 0)
-		return PFR_FAIL(error, EBUSY, "a pinned event was not counted: its PMU had no room");
+		return PFR_FAIL(error, EBUSY,
+				"a pinned event was not counted: its PMU had no room");
 	return PFR_FAIL(error, ENODEV, "a group has come apart, as when its CPU goes offline");
 }
 
@@ -296,13 +298,14 @@ static PFR_ALWAYS_INLINE int read_totals(struct perfring_counters *counters,
 	uint64_t *words = counters->words.items;
 
 	PFR_FOR_EACH(part, &counters->parts) {
-		const struct descriptor *members = counters->descriptors.items + part->first_descriptor;
+		const struct descriptor *members =
+			counters->descriptors.items + part->first_descriptor;
 		const bool in_user = is_owner && read_in_user_space(members, part->count, words);
 		/* The value, or the size of the group; both times; the group's values. */
 		const size_t size = (part->count > 1 ? 3 + part->count : 3) * sizeof(*words);
 		const uint64_t *values = part->count > 1 ? words + 3 : words;
 		const ssize_t got =
-			in_user ? (ssize_t)size : TEMP_FAILURE_RETRY(read(members->fd, words, size));
+			in_user ? (ssize_t)size : PFR_RETRY(read(members->fd, words, size));
 
 		if (PFR_UNLIKELY(got != (ssize_t)size))
 			return read_failed(got, error);
@@ -317,8 +320,9 @@ static PFR_ALWAYS_INLINE int read_totals(struct perfring_counters *counters,
 			count->value += values[i];
 			count->time_running += words[2];
 			/* On each type of core a task's event is enabled for the same time. */
-			count->time_enabled = part->is_of_task ? PFR_MAX(count->time_enabled, words[1])
-							       : count->time_enabled + words[1];
+			count->time_enabled = part->is_of_task
+						      ? PFR_MAX(count->time_enabled, words[1])
+						      : count->time_enabled + words[1];
 			count->user_read &= in_user;
 		}
 	}
@@ -363,7 +367,8 @@ int perfring_counters_read(struct perfring_counters *counters, struct perfring_c
 		count->time_running = since(count->time_running, event->base.time_running);
 		count->counted = count->time_running > 0;
 		count->scaled = (double)count->value * event->scale;
-		if (count->time_running < count->time_enabled && count->counted && !event->is_unscaled)
+		if (count->time_running < count->time_enabled && count->counted &&
+		    !event->is_unscaled)
 			count->scaled *= (double)count->time_enabled / (double)count->time_running;
 	}
 	return ret;

@@ -12,7 +12,7 @@
 #define HOPS_SHIFT 43
 
 struct phrase {
-	char text[2 * PERFRING_DATA_SRC_TEXT_SIZE];
+	char text[PERFRING_DATA_SRC_TEXT_SIZE];
 	bool is_new_clause;
 };
 
@@ -50,8 +50,21 @@ static void add_bits(struct phrase *phrase, uint64_t bits, const char *const *wo
 static void add_level(struct phrase *phrase, uint64_t data_src)
 {
 	static const char *const levels[16] = {
-		NULL, "L1", "L2", "L3", "L4", "L2 miss buffer", "memory-side cache", "L0",
-		"uncached", "CXL", "I/O", "cache", "fill buffer", "RAM", "persistent memory",
+		NULL,
+		"L1",
+		"L2",
+		"L3",
+		"L4",
+		"L2 miss buffer",
+		"memory-side cache",
+		"L0",
+		"uncached",
+		"CXL",
+		"I/O",
+		"cache",
+		"fill buffer",
+		"RAM",
+		"persistent memory",
 	};
 	static const char *const hops[8] = { NULL, "(another core)", "(another node)",
 					     "(another socket)", "(another board)" };
@@ -86,7 +99,8 @@ const char *perfring_data_src_describe(char *text, size_t capacity, uint64_t dat
 	ADD_BITS(&phrase, tlb, NULL, "hit", "miss");
 	ADD_CLAUSE(&phrase, tlb >> 5, "page walk", "page fault");
 	ADD_CLAUSE(&phrase, data_src >> PERF_MEM_LOCK_SHIFT, NULL, "locked");
-	ADD_CLAUSE(&phrase, data_src >> BLOCKED_SHIFT, NULL, "blocked by data", "blocked by address");
+	ADD_CLAUSE(&phrase, data_src >> BLOCKED_SHIFT, NULL, "blocked by data",
+		   "blocked by address");
 	snprintf(text, capacity, "%s", phrase.text[0] ? phrase.text : "unknown");
 	return text;
 }

@@ -45,9 +45,9 @@ int pfr_event_open(const struct perfring_attr *attr, const struct pfr_target *ta
 		raw.config1 = (uintptr_t)attr->probe;
 	raw.size = pfr_attr_size(&raw);
 
-	const int fd = (int)TEMP_FAILURE_RETRY(syscall(SYS_perf_event_open, &raw, target->pid,
-						       target->cpu, target->group_fd,
-						       target->flags | PERF_FLAG_FD_CLOEXEC));
+	const int fd =
+		(int)PFR_RETRY(syscall(SYS_perf_event_open, &raw, target->pid, target->cpu,
+				       target->group_fd, target->flags | PERF_FLAG_FD_CLOEXEC));
 
 	return fd < 0 ? pfr_negative_errno() : fd;
 }

@@ -48,7 +48,9 @@ static int apply_modifiers(struct perfring_attr *attr, const char *letters, bool
 		attr->exclude_hv &= !strchr(letters, 'h');
 	}
 	/* As in perf, modifiers bring guests back in, except for these two. */
-	if (!of_group && !strpbrk(letters, "up"))
+	if (strpbrk(letters, "up"))
+		attr->exclude_guest |= attr->type < PERF_TYPE_MAX && !attr->exclude_host;
+	else if (!of_group)
 		attr->exclude_guest = 0;
 	if (strpbrk(letters, "GH")) {
 		attr->exclude_guest = !strchr(letters, 'G');

@@ -18,8 +18,7 @@ static int compare_names(const void *a, const void *b)
 int pfr_folder_list(pfr_names *names, int at, const char *path, const char *pattern,
 		    struct perfring_error *error)
 {
-	const int fd =
-		(int)TEMP_FAILURE_RETRY(openat(at, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+	const int fd = (int)PFR_RETRY(openat(at, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
 	const struct dirent *entry;
 

@@ -301,7 +301,7 @@ const char *perfring_tracepoint_name(const struct perfring_tracepoint *tracepoin
 }
 
 const struct perfring_tracepoint_source *
-perfring_tracepoint_source(const struct perfring_tracepoint *tracepoint)
+perfring_tracepoint_format(const struct perfring_tracepoint *tracepoint)
 {
 	return &tracepoint->source;
 }

@@ -24,7 +24,7 @@ static int open_detached(void)
 		root = (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY);
 	pfr_close(context);
 
-	const int events = root < 0 ? -1 : (int)TEMP_FAILURE_RETRY(openat(root, "events", FOLDER));
+	const int events = root < 0 ? -1 : (int)PFR_RETRY(openat(root, "events", FOLDER));
 
 	pfr_close(root);
 	return events < 0 ? pfr_negative_errno() : events;
@@ -57,7 +57,7 @@ int pfr_tracefs_open(struct perfring_error *error)
 
 ssize_t pfr_tracefs_read(int events, const char *path, char **text, struct perfring_error *error)
 {
-	const int fd = (int)TEMP_FAILURE_RETRY(openat(events, path, O_RDONLY | O_CLOEXEC));
+	const int fd = (int)PFR_RETRY(openat(events, path, O_RDONLY | O_CLOEXEC));
 	const ssize_t length =
 		fd < 0 ? pfr_negative_errno() : pfr_read_all(fd, PFR_FORMAT_LIMIT, text);
 

@@ -5,6 +5,7 @@ fuzz_targets = {}
 fuzz_targets += {'record': files('record.c', '../record/specimen.c'), 'ring': files('ring.c')}
 
 # Events and tracepoints.
+fuzz_targets += {'names': files('names.c'), 'tracepoint': files('tracepoint.c')}
 
 # Recordings.
 

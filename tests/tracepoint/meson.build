@@ -1,0 +1,9 @@
+suites += {
+  'tracepoint': executable(
+    'test-tracepoint',
+    'formats.c',
+    'live.c',
+    '../event/sampler.c',
+    dependencies: harness_dep,
+  ),
+}
