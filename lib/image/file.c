@@ -49,7 +49,7 @@ int pfr_file_from_memory(const void *bytes, size_t size)
 
 	if (fd < 0)
 		return pfr_negative_errno();
-	if (TEMP_FAILURE_RETRY(write(fd, bytes, size)) == (ssize_t)size)
+	if (PFR_RETRY(write(fd, bytes, size)) == (ssize_t)size)
 		return fd;
 	pfr_close(fd);
 	return -ENOMEM;
@@ -67,7 +67,7 @@ int pfr_file_from_vdso(void)
 
 size_t pfr_file_read(int fd, uint64_t offset, void *bytes, size_t size)
 {
-	const ssize_t got = TEMP_FAILURE_RETRY(pread(fd, bytes, size, (off_t)offset));
+	const ssize_t got = PFR_RETRY(pread(fd, bytes, size, (off_t)offset));
 
 	return got < 0 ? 0 : (size_t)got;
 }

@@ -44,6 +44,7 @@ enum outcome {
 struct walk {
 	const struct pfr_image *image;
 	uint64_t target; /* the instruction to arrive at, or 0 to look for a return */
+	bool in_call;	 /* it must be arrived at from the call before it */
 	struct path path;
 	struct path branches[BRANCH_LIMIT];
 	size_t branch_count;
@@ -197,8 +198,10 @@ static enum outcome advance(struct walk *walk)
 		path->call = path->sp;
 		if (!walk->first_call.pc && path->fp.base == FROM_SP)
 			walk->first_call = *path;
+		if (path->pc == walk->target)
+			return ARRIVES;
 		/* A call may never return, so what follows it is tried after all the rest. */
-		if (path->pc != walk->target && walk->branch_count < BRANCH_LIMIT) {
+		if (walk->branch_count < BRANCH_LIMIT) {
 			memmove(walk->branches + 1, walk->branches,
 				walk->branch_count++ * sizeof(*path));
 			walk->branches[0] = *path;
@@ -232,7 +235,7 @@ static bool is_answer(const struct walk *walk, enum outcome outcome)
 }
 
 /* Leaves the path that it found in `walk->path`. Returns how that ends, or -ENOMEM. */
-static int explore(struct walk *walk, uint64_t start, bool after_call)
+static int explore(struct walk *walk, uint64_t start)
 {
 	struct pfr_table seen = { 0 };
 	int result = ENDS;
@@ -240,7 +243,7 @@ static int explore(struct walk *walk, uint64_t start, bool after_call)
 	walk->branch_count = walk->code_size = 0;
 	walk->first_call.pc = 0;
 	walk->path = (struct path){ .pc = start, .sp.base = FROM_SP, .fp.base = FROM_FP };
-	if (after_call)
+	if (walk->in_call && !walk->target)
 		walk->path.call = walk->path.sp;
 	for (size_t steps = 0; steps < STEP_LIMIT; steps++) {
 		bool *visited = pfr_table_insert(&seen, walk->path.pc, sizeof(*visited));
@@ -250,9 +253,8 @@ static int explore(struct walk *walk, uint64_t start, bool after_call)
 			break;
 		}
 
-		const enum outcome outcome = walk->path.pc == walk->target ? ARRIVES
-					     : *visited			   ? ENDS
-									   : advance(walk);
+		const bool there = walk->path.pc == walk->target && !walk->in_call;
+		const enum outcome outcome = there ? ARRIVES : *visited ? ENDS : advance(walk);
 
 		*visited = true;
 		if (is_answer(walk, outcome))
@@ -266,13 +268,14 @@ static int explore(struct walk *walk, uint64_t start, bool after_call)
 	return result;
 }
 
-static struct walk *walk_new(const struct pfr_image *image, uint64_t target)
+static struct walk *walk_new(const struct pfr_image *image, uint64_t target, bool in_call)
 {
 	struct walk *walk = malloc(sizeof(*walk));
 
 	if (walk) {
 		walk->image = image;
 		walk->target = target;
+		walk->in_call = in_call;
 		walk->code_address = 0;
 	}
 	return walk;
@@ -355,19 +358,19 @@ int pfr_x86_row(const struct pfr_image *image, const struct pfr_range *function,
 	if (signal_row(image, pc, row))
 		return 1;
 
-	struct walk *walk = walk_new(image, pc);
+	struct walk *walk = walk_new(image, pc, in_call);
 	int result = 0, outcome = ENDS;
 
 	if (!walk)
 		return -ENOMEM;
 	if (function)
-		outcome = explore(walk, function->start, false);
+		outcome = explore(walk, function->start);
 	if (outcome == ARRIVES)
 		result = function->start == image->entry ? make_root(row)
 							 : row_since_start(row, &walk->path);
 	if (outcome >= 0 && result == 0) {
 		walk->target = 0;
-		outcome = explore(walk, pc, in_call);
+		outcome = explore(walk, pc);
 		if (outcome == RETURNS)
 			result = row_until_return(row, &walk->path);
 		else if (outcome == HALTS)
@@ -380,8 +383,8 @@ int pfr_x86_row(const struct pfr_image *image, const struct pfr_range *function,
 int pfr_x86_frame_size(const struct pfr_image *image, uint64_t function, uint64_t address,
 		       struct pfr_frame_size *size)
 {
-	struct walk *walk = walk_new(image, address);
-	const int outcome = walk ? explore(walk, function, false) : -ENOMEM;
+	struct walk *walk = walk_new(image, address, false);
+	const int outcome = walk ? explore(walk, function) : -ENOMEM;
 
 	*size = (struct pfr_frame_size){ 0 };
 	if (outcome == ARRIVES || (outcome >= 0 && walk->first_call.pc)) {

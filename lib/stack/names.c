@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: MIT
+/* Frames to symbols and source lines, each looked up once. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/error.h"
+#include "image/cursor.h"
+#include "stack/system.h"
+
+struct interned_symbol {
+	struct perfring_symbol symbol;
+	char text[];
+};
+
+struct source_lines {
+	int count;
+	struct perfring_source lines[]; /* their strings follow them */
+};
+
+uint64_t perfring_system_offset(const struct perfring_system *system, perfring_frame frame)
+{
+	const struct pfr_module *module = pfr_module_of(system, frame);
+
+	return module ? module->base + (frame & PFR_OFFSET_MASK)
+		      : pfr_sign_extend(frame, PFR_MODE_SHIFT);
+}
+
+/* `text` is a symbol's own name if `covered`, and otherwise what stands in for one. */
+static int intern(const struct perfring_symbol **symbol, struct perfring_system *system,
+		  const char *path, const char *text, bool covered)
+{
+	char buffer[PFR_NAME_LIMIT];
+	const size_t length = strnlen(text, PFR_NAME_LIMIT - 1);
+	uint64_t key = pfr_hash(text, length, (uintptr_t)path);
+	struct interned_symbol **slot;
+
+	for (; (slot = pfr_table_find(&system->symbols, key)); key++) {
+		*symbol = &(*slot)->symbol;
+		if ((*symbol)->path == path &&
+		    strncmp((*slot)->text, text, PFR_NAME_LIMIT - 1) == 0)
+			return 0;
+	}
+
+	const char *name = covered ? pfr_demangle(text, buffer) : text;
+	size_t name_length = strnlen(name, PFR_NAME_LIMIT - 1);
+	const char *version = covered && path[0] == '/' ? strchr(name, '@') : NULL;
+
+	if (version && version > name && strcmp(version, "@plt") != 0)
+		name_length = PFR_MIN(name_length, (size_t)(version - name));
+
+	struct interned_symbol *made = calloc(1, sizeof(*made) + length + name_length + 2);
+
+	slot = made ? pfr_table_insert(&system->symbols, key, sizeof(*slot)) : NULL;
+	if (!slot) {
+		free(made);
+		return -ENOMEM;
+	}
+	memcpy(made->text, text, length);
+	made->symbol = (struct perfring_symbol){
+		.name = memcpy(made->text + length + 1, name, name_length),
+		.mangled = covered ? made->text : NULL,
+		.path = path,
+		.id = (uint32_t)system->symbols.count - 1,
+	};
+	*slot = made;
+	*symbol = &made->symbol;
+	return 0;
+}
+
+static int find_name(const char **name, struct perfring_system *system, perfring_frame frame)
+{
+	const struct pfr_module *module = pfr_module_of(system, frame);
+	const uint64_t offset = perfring_system_offset(system, frame);
+	const struct pfr_range *symbol = NULL;
+	uint64_t address;
+
+	if (perfring_frame_mode(frame) == PERFRING_MODE_KERNEL)
+		return pfr_kernel_name(&system->kernel, &system->trust, offset, name);
+	if (module && module->jit)
+		return pfr_jit_name(module->jit, system, offset, name);
+
+	struct pfr_image *image = pfr_image_of(system, frame, &address);
+	const int result = image ? pfr_image_symbol(image, address, &symbol) : 0;
+
+	*name = symbol ? pfr_symbol_name(&image->symbols, symbol) : NULL;
+	return result;
+}
+
+static PFR_NOINLINE int name_frame(struct perfring_system *system, perfring_frame frame,
+				   const struct perfring_symbol **symbol)
+{
+	/* By a frame's top three bits. */
+	static const char *const owners[8] = { "[unknown]", "[unknown]",    "[kernel]",
+					       "[unknown]", "[hypervisor]", "[guest kernel]",
+					       "[guest]",   "[unknown]" };
+	const struct pfr_module *module = pfr_module_of(system, frame);
+	const char *path = module ? module->path : owners[frame >> PFR_MODE_SHIFT];
+	const char *slash = strrchr(path, '/'), *name;
+	char place[300];
+	int result = find_name(&name, system, frame);
+
+	if (result < 0)
+		return result;
+	if (!name)
+		snprintf(place, sizeof(place), "%.255s+0x%" PRIx64, slash ? slash + 1 : path,
+			 perfring_system_offset(system, frame));
+	result = intern(symbol, system, path,
+			name			     ? name
+			: frame == PFR_UNKNOWN_FRAME ? path
+						     : place,
+			name);
+	/* The runtime may yet write the line for this code. */
+	if (result < 0 || (!name && module && module->jit && module->jit->fd >= 0))
+		return result;
+
+	const struct perfring_symbol **slot =
+		pfr_table_insert(&system->named, frame, sizeof(*slot));
+
+	if (!slot)
+		return -ENOMEM;
+	*slot = *symbol;
+	return 0;
+}
+
+int perfring_system_symbol(struct perfring_system *system, perfring_frame frame,
+			   const struct perfring_symbol **symbol, struct perfring_error *error)
+{
+	const struct perfring_symbol **known = pfr_table_find(&system->named, frame);
+
+	if (PFR_UNLIKELY(!known))
+		return pfr_system_report(name_frame(system, frame, symbol), error);
+	*symbol = *known;
+	return 0;
+}
+
+/* Copies `lines`, with their functions' names demangled, into one allocation. */
+static struct source_lines *copy_lines(const struct perfring_source *lines, int count)
+{
+	char buffer[PFR_NAME_LIMIT];
+	size_t size = sizeof(struct source_lines) + (size_t)count * sizeof(*lines);
+
+	for (int i = 0; i < count; i++)
+		size += strlen(pfr_demangle(lines[i].function, buffer)) + strlen(lines[i].file) + 2;
+
+	struct source_lines *copy = malloc(size);
+
+	if (!copy)
+		return NULL;
+
+	char *text = (char *)(copy->lines + count);
+
+	copy->count = count;
+	for (int i = 0; i < count; i++) {
+		copy->lines[i] = lines[i];
+		copy->lines[i].function = text;
+		text = stpcpy(text, pfr_demangle(lines[i].function, buffer)) + 1;
+		copy->lines[i].file = text;
+		text = stpcpy(text, lines[i].file) + 1;
+	}
+	return copy;
+}
+
+static int find_lines(struct source_lines **found, struct perfring_system *system,
+		      perfring_frame frame)
+{
+	struct perfring_source lines[PFR_INLINE_LIMIT];
+	uint64_t address;
+	struct pfr_image *image = pfr_image_of(system, frame, &address);
+	int count = image && !image->lines ? pfr_module_reopen(system, pfr_module_of(system, frame))
+					   : 0;
+
+	if (image && count == 0)
+		count = pfr_image_lines(image, address, lines);
+	if (count < 0)
+		return count;
+	*found = copy_lines(lines, count);
+	return *found ? 0 : -ENOMEM;
+}
+
+int perfring_system_source(struct perfring_system *system, perfring_frame frame,
+			   const struct perfring_source **lines, struct perfring_error *error)
+{
+	*lines = NULL;
+#ifndef PFR_HAVE_ELFUTILS
+	return PFR_NOT_BUILT(error, "finding source lines", "elfutils");
+#endif
+	struct source_lines **slot = pfr_table_insert(&system->sources, frame, sizeof(*slot));
+	const int result = !slot ? -ENOMEM : *slot ? 0 : find_lines(slot, system, frame);
+
+	if (result < 0)
+		return pfr_system_report(result, error);
+	*lines = (*slot)->lines;
+	return (*slot)->count;
+}
