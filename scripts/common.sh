@@ -70,7 +70,7 @@ configure() {
 # compile FOLDER [TARGET...]
 compile() {
 	say "Building in $1"
-	quietly ninja -C "$@"
+	quietly ninja -C "$@" 2>&1 | sed '/^\[[0-9]*\/[0-9]*\] /d' >&2
 }
 
 # cached NAME COMMAND...: prints the path of a folder that `COMMAND... FOLDER` fills only once.

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Allocations fail in our own malloc; system calls in a thread that seccomp asks about each. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <execinfo.h>
 #include <linux/filter.h>
@@ -8,6 +9,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -37,6 +39,7 @@ void REAL(free)(void *block);
 static struct fault *planned;
 static atomic_bool is_armed;
 static atomic_int listener = -1;
+static const char *spared;
 static long calls;
 static size_t blocks;
 
@@ -45,9 +48,20 @@ static EARLY bool fires(void)
 	return is_armed && calls++ == planned->ordinal && (planned->fired = true);
 }
 
+static bool is_spared(void)
+{
+	void *callers[16];
+	Dl_info file;
+
+	for (int i = spared ? backtrace(callers, PFR_COUNT(callers)) : 0; i-- > 0;)
+		if (dladdr(callers[i], &file) && strstr(file.dli_fname, spared))
+			return true;
+	return false;
+}
+
 static EARLY bool allocation_fails(void)
 {
-	if (!planned || planned->kind != FAULT_ALLOCATION || !fires())
+	if (!planned || planned->kind != FAULT_ALLOCATION || is_spared() || !fires())
 		return false;
 	backtrace(planned->callers, PFR_COUNT(planned->callers));
 	errno = ENOMEM;
@@ -214,4 +228,9 @@ void fault_install(struct fault *fault)
 void fault_arm(bool armed)
 {
 	is_armed = armed;
+}
+
+void fault_spare(const char *library)
+{
+	spared = library;
 }

@@ -36,6 +36,9 @@ void fault_install(struct fault *fault);
 /* Only calls that are made while the fault is armed count. */
 void fault_arm(bool armed);
 
+/* Lets the allocations that are made within `library` succeed; NULL for none. */
+void fault_spare(const char *library);
+
 /* How much is allocated, in a unit that only tells whether it has changed. */
 size_t fault_allocated(void);
 

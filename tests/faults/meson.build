@@ -1,7 +1,7 @@
 suites += {
   'faults': executable(
     'test-faults',
-    ['count.c', 'inject.c', 'sweep.c'],
+    ['capture.c', 'count.c', 'inject.c', 'sweep.c'],
     dependencies: harness_dep,
   ),
 }

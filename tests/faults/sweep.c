@@ -130,6 +130,7 @@ static int run_all(scenario_fn *scenario, enum fault_kind kind)
 	ck_assert_ptr_ne(run, MAP_FAILED);
 	/* What libc and the dependencies set up once for a process is no leak. */
 	ASSERT_OK(scenario(&test_error));
+	fault_arm(false);
 	do {
 		memset(run, 0, sizeof(*run));
 		run->fault = (struct fault){ .kind = kind, .ordinal = ordinal };
