@@ -63,6 +63,8 @@ configure() {
 		quietly meson setup "$@"
 	elif (($# > 1)) && [[ $(cat "$1/options" 2>/dev/null) != "$*" ]]; then
 		quietly meson setup --reconfigure "$@"
+	else
+		quietly ninja -C "$1" build.ninja
 	fi
 	(($# == 1)) || echo "$*" >"$1/options"
 }
@@ -70,7 +72,7 @@ configure() {
 # compile FOLDER [TARGET...]
 compile() {
 	say "Building in $1"
-	quietly ninja -C "$@" 2>&1 | sed '/^\[[0-9]*\/[0-9]*\] /d' >&2
+	quietly ninja -k 8 -C "$@" 2>&1 | sed '/^\[[0-9]*\/[0-9]*\] /d' >&2
 }
 
 # cached NAME COMMAND...: prints the path of a folder that `COMMAND... FOLDER` fills only once.
