@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tally.h"
-
 #define UNKNOWN "[unknown]"
 #define KERNEL_MARK "_[k]"
 
@@ -22,9 +20,7 @@ struct place {
 
 /* Many places come out as one line, so lines are merged as label numbers before they are text. */
 struct lines {
-	struct perfring_system *system;
-	struct tally labels;
-	struct tally frames; /* each sum is 1 + the frame's label number */
+	struct labels labels;
 	struct tally lines;
 	uint32_t *line;
 	size_t length, capacity;
@@ -57,6 +53,46 @@ int frame_label(char **label, struct perfring_system *system, perfring_frame fra
 		return ret;
 	*label = escaped(symbol->name, in_kernel(frame) ? KERNEL_MARK : "", style);
 	return *label ? 0 : out_of_memory(error);
+}
+
+int labels_get(struct labels *labels, perfring_frame frame, const struct tally_entry **label,
+	       struct perfring_error *error)
+{
+	const struct perfring_symbol *symbol;
+	int ret = perfring_system_symbol(labels->system, frame, &symbol, error);
+	char *text;
+
+	if (ret < 0)
+		return ret;
+
+	/* "[unknown]" is one symbol in the kernel and out of it. */
+	const size_t at = 2 * (size_t)symbol->id + in_kernel(frame);
+
+	if (at >= labels->capacity) {
+		const size_t size = sizeof(struct tally_entry *), capacity = 2 * at + 64;
+		struct tally_entry **larger = reallocarray(labels->by_symbol, capacity, size);
+
+		if (!larger)
+			return out_of_memory(error);
+		memset(larger + labels->capacity, 0, (capacity - labels->capacity) * size);
+		labels->by_symbol = larger;
+		labels->capacity = capacity;
+	}
+	if (!labels->by_symbol[at]) {
+		ret = frame_label(&text, labels->system, frame, labels->style, error);
+		if (ret < 0)
+			return ret;
+		labels->by_symbol[at] = tally_get(&labels->texts, text, strlen(text));
+		free(text);
+	}
+	*label = labels->by_symbol[at];
+	return *label ? 0 : out_of_memory(error);
+}
+
+void labels_free(struct labels *labels)
+{
+	tally_free(&labels->texts);
+	free(labels->by_symbol);
 }
 
 int folded_new(struct folded **folded, struct perfring_error *error)
@@ -103,7 +139,7 @@ int folded_add(struct folded *folded, const char *thread, const struct perfring_
 static int append_label(struct lines *lines, char *label, struct perfring_error *error)
 {
 	const struct tally_entry *entry =
-		label ? tally_get(&lines->labels, label, strlen(label)) : NULL;
+		label ? tally_get(&lines->labels.texts, label, strlen(label)) : NULL;
 
 	free(label);
 	if (!entry)
@@ -114,20 +150,11 @@ static int append_label(struct lines *lines, char *label, struct perfring_error 
 
 static int append_frame(struct lines *lines, perfring_frame frame, struct perfring_error *error)
 {
-	struct tally_entry *known = tally_get(&lines->frames, &frame, sizeof(frame));
-	char *label;
+	const struct tally_entry *label;
+	const int ret = labels_get(&lines->labels, frame, &label, error);
 
-	if (!known)
-		return out_of_memory(error);
-	if (known->sum) {
-		lines->line[lines->length++] = (uint32_t)(known->sum - 1);
-		return 0;
-	}
-
-	int ret = frame_label(&label, lines->system, frame, TEXT_FOLDED, error);
-
-	if (ret == 0 && (ret = append_label(lines, label, error)) == 0)
-		known->sum = lines->line[lines->length - 1] + 1ULL;
+	if (ret == 0)
+		lines->line[lines->length++] = label->index;
 	return ret;
 }
 
@@ -196,19 +223,18 @@ static void write_line(const struct tally_entry *line, const struct tally *label
 int folded_write(struct folded *folded, struct perfring_system *system, FILE *out,
 		 struct perfring_error *error)
 {
-	struct lines lines = { .system = system };
+	struct lines lines = { .labels = { system, TEXT_FOLDED } };
 	int ret = 0;
 
 	for (size_t i = 0; ret == 0 && i < folded->places.count; i++)
 		ret = merge_place(&lines, folded->places.entries[i], error);
 	if (ret == 0 && lines.lines.count > 0) {
 		qsort_r(lines.lines.entries, lines.lines.count, sizeof(struct tally_entry *),
-			compare_lines, lines.labels.entries);
+			compare_lines, lines.labels.texts.entries);
 		for (size_t i = 0; i < lines.lines.count; i++)
-			write_line(lines.lines.entries[i], &lines.labels, out);
+			write_line(lines.lines.entries[i], &lines.labels.texts, out);
 	}
-	tally_free(&lines.labels);
-	tally_free(&lines.frames);
+	labels_free(&lines.labels);
 	tally_free(&lines.lines);
 	free(lines.line);
 	return ret;

@@ -5,6 +5,7 @@
 
 #include <perfring/stack.h>
 
+#include "tally.h"
 #include "text.h"
 
 /* Stands outermost in a stack whose outer frames are missing. */
@@ -13,6 +14,20 @@
 /* Gives `name`, `name_[k]` or `file+0xoffset`, escaped for `style`. Free it. */
 int frame_label(char **label, struct perfring_system *system, perfring_frame frame,
 		enum text_style style, struct perfring_error *error);
+
+/* The labels of many frames, each made once. Set `system` and `style`, and the rest to zeros. */
+struct labels {
+	struct perfring_system *system;
+	enum text_style style;
+	struct tally texts;
+	struct tally_entry **by_symbol;
+	size_t capacity;
+};
+
+/* Equal labels are the same entry of `texts`, whose key is the text. */
+int labels_get(struct labels *labels, perfring_frame frame, const struct tally_entry **label,
+	       struct perfring_error *error);
+void labels_free(struct labels *labels);
 
 struct folded;
 

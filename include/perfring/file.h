@@ -67,7 +67,7 @@ struct perfring_file_pmu {
 };
 
 /** What a recording says of itself. Only the library makes one. Unknown members are 0 or "". */
-struct perfring_file_header {
+struct perfring_header {
 	const struct perfring_origin *origin; /* architecture, host, kernel and build ids */
 	const char *tool_version;
 	const char *const *command_line; /* ends in NULL */
@@ -96,20 +96,19 @@ struct perfring_file_header {
 };
 
 /** Returns the header, which lives as long as the file and stays current. */
-PERFRING_API const struct perfring_file_header *
-perfring_file_header(const struct perfring_file *file);
+PERFRING_API const struct perfring_header *perfring_file_header(const struct perfring_file *file);
 
 /** How far a file has been read, in bytes as stored. */
-struct perfring_file_progress {
+struct perfring_progress {
 	uint64_t done;
 	uint64_t total; /* 0 if unknown */
 };
 
 /** Returns the progress. Reading runs ahead of the stream by the records that wait for order. */
-PERFRING_API struct perfring_file_progress perfring_file_progress(const struct perfring_file *file);
+PERFRING_API struct perfring_progress perfring_file_progress(const struct perfring_file *file);
 
 /** Like `perfring_record_type_name`, and it also knows perf's own, such as "FINISHED_ROUND". */
-PERFRING_API const char *perfring_file_type_name(uint32_t type);
+PERFRING_API const char *perfring_file_type_name(const struct perfring_file *file, uint32_t type);
 
 struct perfring_writer;
 
@@ -118,7 +117,7 @@ struct perfring_writer_options {
 	size_t size;
 	char *const *command_line; /* for the header; ends in NULL */
 	/* To copy records from another recording: its header, in place of this machine's. */
-	const struct perfring_file_header *header;
+	const struct perfring_header *header;
 	int compression; /* a zstd level, 1 to 19; none by default */
 	bool pipe;	 /* pipe mode, which an output that cannot seek always gets */
 };

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+/* Whole reads and writes. Each returns a negative errno if it fails. */
+#ifndef PFR_FILE_IO_H
+#define PFR_FILE_IO_H
+
+#include <perfring/base.h>
+
+/* Returns fewer than `size` bytes only at the end of the file. */
+ssize_t pfr_read_at(int fd, void *bytes, size_t size, uint64_t offset);
+
+int pfr_write_at(int fd, const void *bytes, size_t size, uint64_t offset);
+
+/* At the descriptor's own position. It waits for room, and raises no SIGPIPE. */
+int pfr_write(int fd, const void *bytes, size_t size);
+
+/* Opens a new file without a name in TMPDIR. */
+int pfr_scratch_file(struct perfring_error *error);
+
+#endif
