@@ -62,7 +62,7 @@ configure() {
 	if [[ ! -f $1/build.ninja ]]; then
 		quietly meson setup "$@"
 	elif (($# > 1)) && [[ $(cat "$1/options" 2>/dev/null) != "$*" ]]; then
-		quietly meson setup --reconfigure "$@"
+		quietly meson setup --wipe "$@"
 	else
 		quietly ninja -C "$1" build.ninja
 	fi
