@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Counting, while calls fail. */
+/* Counting, and loading a tracepoint, while calls fail. */
 #include <stdlib.h>
 
 #include <perfring/event.h>
+#include <perfring/tracepoint.h>
 
 #include "faults/sweep.h"
 
@@ -33,5 +34,31 @@ TEST_EACH(counting, FAULT_KINDS)
 {
 	test_need_perf_events();
 	sweep(count_self, (enum fault_kind)_i);
+}
+END_TEST
+
+static int load_tracepoint(struct perfring_error *error)
+{
+	struct perfring_tracepoint *tracepoint;
+	const struct perfring_field *field;
+	const int ret = perfring_tracepoint_new(&tracepoint, "sched:sched_switch", error);
+
+	if (ret < 0)
+		return ret;
+	if (perfring_tracepoint_field(tracepoint, "next_prio", &field, error) < 0)
+		sweep_fail("%s", error->message);
+	perfring_tracepoint_free(tracepoint);
+	return 0;
+}
+
+TEST_EACH(loading_a_tracepoint, FAULT_KINDS)
+{
+#ifndef PFR_HAVE_TRACEEVENT
+	test_skip("built without libtraceevent");
+#endif
+	test_need_root();
+	/* Its parser crashes when an allocation fails. */
+	fault_spare("libtraceevent");
+	sweep(load_tracepoint, (enum fault_kind)_i);
 }
 END_TEST
