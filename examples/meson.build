@@ -6,3 +6,4 @@ endforeach
 
 subdir('perfring-dump')
 executable('record', 'record.c', dependencies: examples_common_dep)
+executable('watch', 'watch.c', dependencies: [examples_common_dep, dependency('threads')])

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: MIT
-/* The builders that need nothing from the machine. */
+/* The builders that need no other library. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
 
 #include "base/error.h"
+#include "base/host.h"
 #include "event/names.h"
+#include "tracepoint/tracefs.h"
 
 void perfring_attr_init(struct perfring_attr *attr, uint32_t type, uint64_t config)
 {
@@ -55,6 +57,21 @@ void perfring_attr_init_breakpoint(struct perfring_attr *attr, uint64_t address,
 	snprintf(attr->name, sizeof(attr->name), "mem:0x%" PRIx64 "/%" PRIu64 ":%s%s%s", address,
 		 length, access & HW_BREAKPOINT_R ? "r" : "", access & HW_BREAKPOINT_W ? "w" : "",
 		 access & HW_BREAKPOINT_X ? "x" : "");
+}
+
+int perfring_attr_init_tracepoint(struct perfring_attr *attr, const char *name,
+				  struct perfring_error *error)
+{
+	struct pfr_tracefs_entry entry;
+	const int events = pfr_tracefs_open(error);
+	const int ret = events < 0 ? events : pfr_tracefs_find(events, name, &entry, error);
+
+	pfr_close(events);
+	if (ret < 0)
+		return ret;
+	perfring_attr_init(attr, PERF_TYPE_TRACEPOINT, entry.id);
+	snprintf(attr->name, sizeof(attr->name), "%s:%s", entry.system, entry.name);
+	return 0;
 }
 
 static bool is_counted_in_software(const struct perfring_attr *attr)

@@ -275,6 +275,22 @@ static char *cut_modifiers(char *text)
 	return pfr_trim(colon + 1);
 }
 
+/* A name without slashes, whose last part may only look like modifiers. */
+static int add_plain(struct parser *parser, char *text, const char **modifiers)
+{
+	const char *last = strrchr(text, ':');
+	int ret = 0;
+
+	/* libpfm has "e" for edges, and unit masks "I" and "S". With a dot the name is in perf's
+	 * style. */
+	if (last && strlen(last) == 2 && strchr("eIS", last[1]) && !strchr(text, '.'))
+		ret = add_vendor(parser, text, "");
+	if (ret != 0)
+		return ret;
+	*modifiers = cut_modifiers(text);
+	return add_named(parser, pfr_trim(text), NULL);
+}
+
 /* Adds the events of one name, which it cuts up, and finds its modifiers. */
 static int add_events(struct parser *parser, char *text, const char **modifiers)
 {
@@ -310,8 +326,7 @@ static int add_events(struct parser *parser, char *text, const char **modifiers)
 		}
 		*colon = ':';
 	}
-	*modifiers = cut_modifiers(text);
-	return add_named(parser, pfr_trim(text), NULL);
+	return add_plain(parser, text, modifiers);
 }
 
 static void append_modifiers(struct perfring_attr *attr, const char *modifiers, bool has_some)

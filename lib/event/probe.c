@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Events at a place in code: tracepoints, kprobes and uprobes. */
+/* Kprobes and uprobes. */
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
@@ -8,22 +8,7 @@
 #include "base/error.h"
 #include "base/host.h"
 #include "event/names.h"
-#include "tracepoint/tracefs.h"
-
-int perfring_attr_init_tracepoint(struct perfring_attr *attr, const char *name,
-				  struct perfring_error *error)
-{
-	struct pfr_tracefs_entry entry;
-	const int events = pfr_tracefs_open(error);
-	const int ret = events < 0 ? events : pfr_tracefs_find(events, name, &entry, error);
-
-	pfr_close(events);
-	if (ret < 0)
-		return ret;
-	perfring_attr_init(attr, PERF_TYPE_TRACEPOINT, entry.id);
-	snprintf(attr->name, sizeof(attr->name), "%s:%s", entry.system, entry.name);
-	return 0;
-}
+#include "image/identity.h"
 
 /* `kind` is "kprobe" or "uprobe". */
 static int init_probe(struct perfring_attr *attr, const char *kind, const char *place,
@@ -75,13 +60,6 @@ int perfring_attr_init_kprobe(struct perfring_attr *attr, const char *function, 
 	return 0;
 }
 
-static int find_symbol(const char *path, const char *symbol, uint64_t *offset,
-		       struct perfring_error *error)
-{
-	(void)path, (void)symbol, (void)offset;
-	return PFR_NOT_BUILT(error, "a uprobe by symbol", "elfutils");
-}
-
 int perfring_attr_init_uprobe(struct perfring_attr *attr, const char *path, const char *symbol,
 			      uint64_t offset, enum perfring_probe when,
 			      struct perfring_error *error)
@@ -92,7 +70,7 @@ int perfring_attr_init_uprobe(struct perfring_attr *attr, const char *path, cons
 	/* The attr must still mean this file after a chdir. */
 	if (!realpath(path, absolute))
 		return PFR_FAIL_ERRNO(error, "cannot probe %s", path);
-	int ret = symbol ? find_symbol(absolute, symbol, &start, error) : 0;
+	int ret = symbol ? pfr_symbol_offset(&start, absolute, symbol, error) : 0;
 
 	if (ret == 0)
 		ret = init_probe(attr, "uprobe", absolute, start + offset, when, error);

@@ -179,12 +179,23 @@ static bool add_fields(struct perfring_tracepoint *tracepoint, const struct tep_
 	return !field;
 }
 
+/* libtraceevent crashes if an allocation fails, so first see that far more than it needs is there.
+ */
+static bool has_room_to_parse(const struct screened *screened)
+{
+	void *volatile room = malloc(32768 + 16 * screened->text.count);
+	const bool has_room = room != NULL;
+
+	free(room);
+	return has_room;
+}
+
 static int parse_screened(struct perfring_tracepoint *tracepoint, const struct screened *screened,
 			  struct perfring_error *error)
 {
 	/* The parser keeps its position in globals. */
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-	struct tep_handle *handle = tep_alloc();
+	struct tep_handle *handle = has_room_to_parse(screened) ? tep_alloc() : NULL;
 	struct tep_event *event = NULL;
 	int ret = 0;
 
@@ -192,17 +203,18 @@ static int parse_screened(struct perfring_tracepoint *tracepoint, const struct s
 		return PFR_NO_MEMORY(error);
 	tep_set_long_size(handle, (int)tracepoint->source.long_size);
 	pthread_mutex_lock(&lock);
-	errno = 0;
 	const bool failed = tep_parse_format(handle, &event, screened->text.items,
 					     screened->text.count, "system") != 0;
-	const bool starved = errno == ENOMEM;
+
 	pthread_mutex_unlock(&lock);
 
-	if (!starved && (failed || !event))
+	if (failed || !event)
 		ret = PFR_FAIL(error, EBADMSG, "libtraceevent cannot parse its fields");
-	else if (starved || !add_fields(tracepoint, event->format.common_fields, true) ||
+	else if (!add_fields(tracepoint, event->format.common_fields, true) ||
 		 !add_fields(tracepoint, event->format.fields, false))
 		ret = PFR_NO_MEMORY(error);
+	else if (tracepoint->fields.count != screened->fields)
+		ret = PFR_FAIL(error, EBADMSG, "libtraceevent cannot parse one of its fields");
 	else
 		tracepoint->id = (uint64_t)event->id;
 	tep_free(handle);

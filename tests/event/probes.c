@@ -101,10 +101,11 @@ TEST_EACH(a_kprobe_has_kernel_and_user_frames, 2)
 			abort();
 	perfring_event_disable(sampler.fd, 0, NULL);
 	ck_assert(sampler_next(&sampler));
-	/* At a function's first instruction, frame pointers miss its caller. */
-	if (_i || !test_guest_is("arm64"))
+	/* At a first instruction frame pointers miss the caller; 5.10 gets lost in a return probe.
+	 */
+	if (!test_guest_is(_i ? "5.10" : "arm64"))
 		ck_assert_int_ge(depth_of(&sampler.record, PERFRING_MODE_KERNEL, caller), 0);
-	/* 5.10 cannot unwind out of a return probe's trampoline. */
+
 	ck_assert_int_gt(depth_of(&sampler.record, PERFRING_MODE_USER, anywhere), 0);
 	ck_assert_uint_eq(sampler_count(&sampler), 4);
 	sampler_close(&sampler);

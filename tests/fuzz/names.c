@@ -77,11 +77,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		FUZZ_ASSERT(ftruncate(descriptors[i], (off_t)strlen(line)) == 0);
 	}
 	/* A uprobe would open whichever file the input names. */
-	const int count = strcasestr(list, "probe:") && strpbrk(list, "uU")
-				  ? 0
-				  : perfring_attr_parse_list(&attrs, list, &error);
+	const bool is_skipped = strcasestr(list, "uprobe:") || strcasestr(list, "uretprobe:");
+	/* Suggestions are slow, and only an error that is wanted has one. */
+	struct perfring_error *wanted = size % 8 == 0 ? &error : NULL;
+	const int count = is_skipped ? 0 : perfring_attr_parse_list(&attrs, list, wanted);
 
-	FUZZ_ASSERT(count >= 0 || (error.code == -count && error.message[0]));
+	FUZZ_ASSERT(count >= 0 || !wanted || (error.code == -count && error.message[0]));
 	for (int i = 0; i < count; i++)
 		FUZZ_ASSERT(perfring_attr_check(&attrs[i], &error) == 0 ||
 			    !strstr(error.message, "perfring_attr_init"));
