@@ -30,5 +30,9 @@ foreach linkage, library : bench_linkages
 endforeach
 
 # Recordings.
+foreach linkage, library : bench_linkages
+  program = 'file-' + linkage
+  benchmark(program, executable(program, 'file.c', dependencies: [bench_dep, library]))
+endforeach
 
 # Stacks.

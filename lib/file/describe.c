@@ -213,16 +213,16 @@ static void start_file(struct perfring_writer *writer, const struct perfring_hea
 {
 	struct pfr_disk_header *disk = &writer->output.disk;
 	const size_t size = attr_size(writer);
-	struct pfr_section ids = { sizeof(*disk), 0 };
+	struct pfr_disk_section ids = { sizeof(*disk), 0 };
 
 	*disk = (struct pfr_disk_header){ PFR_FILE_MAGIC, sizeof(*disk), size + sizeof(ids) };
 	pfr_build(out, NULL, sizeof(*disk));
 	PFR_FOR_EACH(event, &writer->events.all)
 		pfr_build(out, (*event)->ids.items, (*event)->ids.count * 8);
 	disk->attrs =
-		(struct pfr_section){ out->count, disk->attr_size * writer->events.all.count };
+		(struct pfr_disk_section){ out->count, disk->attr_size * writer->events.all.count };
 	PFR_FOR_EACH(event, &writer->events.all) {
-		ids = (struct pfr_section){ ids.offset + ids.size, (*event)->ids.count * 8 };
+		ids = (struct pfr_disk_section){ ids.offset + ids.size, (*event)->ids.count * 8 };
 		put_attr(out, *event, size);
 		pfr_build(out, &ids, sizeof(ids));
 	}
@@ -232,7 +232,7 @@ static void start_file(struct perfring_writer *writer, const struct perfring_hea
 		if (feature == PFR_FEATURE_TRACING_DATA)
 			pfr_formats_write(&writer->formats, out);
 		put_feature(writer, header, feature, out);
-		writer->sections[feature] = (struct pfr_section){ start, out->count - start };
+		writer->sections[feature] = (struct pfr_disk_section){ start, out->count - start };
 		writer->features |= (uint64_t)(out->count > start) << feature;
 	}
 	pfr_build(out, NULL, -out->count % 8);

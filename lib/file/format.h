@@ -25,7 +25,7 @@
 #define PFR_FILE_TOOL "libperfring "
 #define PFR_FILE_FORMAT 1U
 
-struct pfr_section {
+struct pfr_disk_section {
 	uint64_t offset, size;
 };
 
@@ -34,7 +34,7 @@ struct pfr_disk_header {
 	uint64_t magic;
 	uint64_t size;	    /* a pipe's header ends after this member */
 	uint64_t attr_size; /* of an attr and the section of its ids */
-	struct pfr_section attrs, data, event_types;
+	struct pfr_disk_section attrs, data, event_types;
 	uint64_t features[4];
 };
 

@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -72,6 +73,17 @@ int pfr_write(int fd, const void *bytes, size_t size)
 	return ret;
 }
 
+int pfr_create_unique(char *path)
+{
+	int fd;
+
+	do {
+		memset(path + strlen(path) - 6, 'X', 6);
+		fd = mkostemp(path, O_CLOEXEC);
+	} while (fd < 0 && errno == EINTR);
+	return fd;
+}
+
 int pfr_scratch_file(struct perfring_error *error)
 {
 	const char *chosen = secure_getenv("TMPDIR");
@@ -80,7 +92,7 @@ int pfr_scratch_file(struct perfring_error *error)
 
 	/* Not O_TMPFILE, which the overlays of containers lacked until Linux 6.10. */
 	snprintf(path, sizeof(path), "%s/perfring-XXXXXX", folder);
-	const int fd = mkostemp(path, O_CLOEXEC);
+	const int fd = pfr_create_unique(path);
 
 	if (fd < 0)
 		return PFR_FAIL_ERRNO(error, "cannot make a file in %s (TMPDIR)", folder);

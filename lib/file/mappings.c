@@ -9,7 +9,9 @@
 #include "base/error.h"
 #include "base/host.h"
 #include "file/writer.h"
+#include "image/file.h"
 #include "image/identity.h"
+#include "image/image.h"
 
 #define LONGEST_PATH 4096U
 
@@ -118,12 +120,18 @@ static int no_build_id(int code, const char *path, struct perfring_error *error)
 int pfr_mappings_start(struct perfring_writer *writer, struct perfring_error *error)
 {
 	struct perfring_build_id id;
-	bool sees_kernel = false;
+	bool sees_kernel = false, dumps_stacks = false, maps_data = false;
 
 	if (writer->origin)
 		return 0;
-	PFR_FOR_EACH(event, &writer->events.all)
-		sees_kernel |= !(*event)->view.attr->exclude_kernel;
+	PFR_FOR_EACH(event, &writer->events.all) {
+		const struct perfring_attr *attr = (*event)->view.attr;
+
+		sees_kernel |= !attr->exclude_kernel;
+		dumps_stacks |= !!(attr->sample_type & PERF_SAMPLE_STACK_USER);
+		maps_data |= attr->mmap_data;
+	}
+	writer->adds_unwind_tables = dumps_stacks && !maps_data;
 	if (!sees_kernel)
 		return 0;
 
@@ -150,30 +158,84 @@ void pfr_mappings_copy(struct perfring_writer *writer)
 	}
 }
 
+/* What is known of one inode. */
+struct program {
+	struct perfring_build_id build_id;
+	struct pfr_extent code;
+	struct pfr_extent data[2]; /* the first segment, and the one with the unwind tables */
+};
+
+static void read_segments(struct program *program, const struct pfr_image *image)
+{
+	PFR_FOR_EACH(segment, &image->segments) {
+		const struct pfr_extent extent = segment->extent;
+
+		if (segment->executable)
+			program->code = program->code.size ? program->code : extent;
+		else if (segment == image->segments.items)
+			program->data[0] = extent;
+		else if (image->eh_frame_header.address - extent.address < extent.size)
+			program->data[1] = extent;
+	}
+}
+
 /* Each file is read once, however many processes map it. */
-static int find_build_id(struct perfring_writer *writer, const struct perfring_mmap *mapping,
-			 uint64_t path_key, struct perfring_build_id *id)
+static int find_program(struct perfring_writer *writer, const struct perfring_mmap *mapping,
+			uint64_t path_key, struct program **program)
 {
 	const uint64_t inode[] = { mapping->maj, mapping->min, mapping->ino,
 				   mapping->ino_generation };
-	const uint64_t key = pfr_hash(inode, sizeof(inode), path_key);
-	struct perfring_build_id *known = pfr_table_find(&writer->ids_by_inode, key);
+	const uint64_t key =
+		pfr_hash(inode, sizeof(inode),
+			 pfr_hash(&mapping->build_id, sizeof(mapping->build_id), path_key));
+	struct pfr_image *image = NULL;
 
-	if (known) {
-		*id = *known;
+	*program = pfr_table_find(&writer->programs, key);
+	if (*program)
 		return 0;
+
+	const int fd = mapping->filename[0] == '/' ? pfr_file_open_mapped(mapping, mapping->pid)
+						   : pfr_file_from_vdso();
+	const int ret = pfr_shortage(fd < 0 ? fd : pfr_image_new(&image, fd, "", NULL));
+
+	if (ret == 0)
+		*program = pfr_table_insert(&writer->programs, key, sizeof(**program));
+	if (*program && image) {
+		(*program)->build_id = image->build_id;
+		read_segments(*program, image);
 	}
+	pfr_image_free(image);
+	if (*program && mapping->build_id.size)
+		(*program)->build_id = mapping->build_id;
+	return *program ? 0 : ret < 0 ? ret : -ENOMEM;
+}
 
-	const int ret = mapping->filename[0] == '/' ? pfr_mapping_build_id(id, mapping)
-						    : pfr_vdso_build_id(id);
+/*
+ * perf reads unwind tables through the recorded mappings, so it records every mapping of data when
+ * it dumps stacks. The two that it needs follow from where the code is.
+ */
+static int put_unwind_tables(struct perfring_writer *writer, const struct perfring_record *code,
+			     const struct program *program, struct perfring_error *error)
+{
+	const struct perfring_mmap *mapping = &code->mmap;
+	const uint64_t bias =
+		mapping->addr - mapping->pgoff + program->code.offset - program->code.address;
+	struct perfring_record data = *code;
+	int ret = 0;
 
-	if (ret < 0)
-		return ret;
-	known = pfr_table_insert(&writer->ids_by_inode, key, sizeof(*known));
-	if (!known)
-		return -ENOMEM;
-	*known = *id;
-	return 0;
+	if (program->code.offset - mapping->pgoff >= mapping->len)
+		return 0;
+	data.misc |= PERF_RECORD_MISC_MMAP_DATA;
+	data.mmap.prot = PROT_READ;
+	for (size_t i = 0; ret == 0 && i < PFR_COUNT(program->data); i++) {
+		data.mmap.addr = bias + program->data[i].address;
+		data.mmap.len = program->data[i].size;
+		data.mmap.pgoff = program->data[i].offset;
+		if (data.mmap.len && (data.mmap.addr >= mapping->addr + mapping->len ||
+				      data.mmap.addr + data.mmap.len <= mapping->addr))
+			ret = pfr_writer_put(writer, &data, NULL, error);
+	}
+	return ret;
 }
 
 static bool names_code(const struct perfring_record *record)
@@ -192,17 +254,18 @@ int pfr_mappings_note(struct perfring_writer *writer, struct perfring_record *re
 		      struct perfring_error *error)
 {
 	struct perfring_mmap *mapping = &record->mmap;
-	struct perfring_build_id id = mapping->build_id;
+	struct program *program;
 
 	if (writer->origin || !names_code(record))
 		return 0;
 
 	const uint64_t key = pfr_hash(mapping->filename, strlen(mapping->filename), 0);
-	const int ret = id.size ? 0 : find_build_id(writer, mapping, key, &id);
+	int ret = find_program(writer, mapping, key, &program);
 
 	if (ret < 0)
 		return no_build_id(ret, mapping->filename, error);
 
+	const struct perfring_build_id id = program->build_id;
 	struct perfring_build_id *listed = pfr_table_find(&writer->ids_by_path, key);
 
 	if (!listed) {
@@ -212,11 +275,16 @@ int pfr_mappings_note(struct perfring_writer *writer, struct perfring_record *re
 		*listed = id;
 		list_build_id(writer, mapping->filename, PERF_RECORD_MISC_USER, &id);
 	}
-	if (record->type != PERF_RECORD_MMAP2 ||
-	    (id.size == listed->size && memcmp(id.bytes, listed->bytes, id.size) == 0))
-		return 0;
+
 	/* The path names another file now. Zeros for "none" still keep the listed id off it. */
-	mapping->build_id = id.size ? id : (struct perfring_build_id){ sizeof(id.bytes) };
-	record->misc |= PERFRING_RECORD_MISC_MMAP_BUILD_ID;
-	return 1;
+	const bool replaced =
+		record->type == PERF_RECORD_MMAP2 && memcmp(&id, listed, sizeof(id)) != 0;
+
+	if (replaced) {
+		mapping->build_id = id.size ? id : (struct perfring_build_id){ sizeof(id.bytes) };
+		record->misc |= PERFRING_RECORD_MISC_MMAP_BUILD_ID;
+	}
+	if (writer->adds_unwind_tables)
+		ret = put_unwind_tables(writer, record, program, error);
+	return ret < 0 ? ret : replaced;
 }

@@ -44,7 +44,7 @@ static int add_input(struct perfring_file *file, int fd, unsigned int part,
 	return PFR_NO_MEMORY(error);
 }
 
-static int check_section(const struct perfring_file *file, struct pfr_section section,
+static int check_section(const struct perfring_file *file, struct pfr_disk_section section,
 			 const char *what, struct perfring_error *error)
 {
 	const uint64_t size = file->inputs.items[0].size;
@@ -59,7 +59,7 @@ static int check_section(const struct perfring_file *file, struct pfr_section se
 }
 
 /* Reads a section into new memory, but only if the file is long enough to hold it. */
-static int load(struct perfring_file *file, struct pfr_section section, const char *what,
+static int load(struct perfring_file *file, struct pfr_disk_section section, const char *what,
 		struct pfr_cursor *bytes, struct perfring_error *error)
 {
 	struct pfr_input *input = &file->inputs.items[0];
@@ -93,11 +93,11 @@ static void unload(struct pfr_cursor bytes)
 	free((void *)bytes.next);
 }
 
-static struct pfr_section read_section(struct pfr_cursor *bytes)
+static struct pfr_disk_section read_section(struct pfr_cursor *bytes)
 {
 	const uint64_t offset = pfr_cursor_u64(bytes);
 
-	return (struct pfr_section){ offset, pfr_cursor_u64(bytes) };
+	return (struct pfr_disk_section){ offset, pfr_cursor_u64(bytes) };
 }
 
 static int at_offset(uint64_t offset, int result, struct perfring_error *error)
@@ -111,7 +111,7 @@ static int read_event(struct perfring_file *file, struct pfr_cursor entry,
 		      struct perfring_error *error)
 {
 	const struct pfr_cursor attr = pfr_cursor_take(&entry, entry.left - 16);
-	const struct pfr_section section = read_section(&entry);
+	const struct pfr_disk_section section = read_section(&entry);
 	const int event = pfr_header_attr(&file->header, attr, error);
 	int ret = event < 0 ? event : pfr_header_check_ids(&file->header, section.size / 8, error);
 	struct pfr_cursor ids;
@@ -134,8 +134,8 @@ static int read_events(struct perfring_file *file, const struct pfr_disk_header 
 				"at offset 16: an attr cannot have %" PRIu64 " bytes",
 				disk->attr_size);
 	for (uint64_t i = 0; ret == 0 && i < disk->attrs.size / disk->attr_size; i++) {
-		const struct pfr_section section = { disk->attrs.offset + i * disk->attr_size,
-						     disk->attr_size };
+		const struct pfr_disk_section section = { disk->attrs.offset + i * disk->attr_size,
+							  disk->attr_size };
 		struct pfr_cursor entry;
 
 		ret = load(file, section, "an attr", &entry, error);
@@ -161,7 +161,7 @@ static int defer(struct perfring_file *file, uint64_t offset, int result,
 static int read_features(struct perfring_file *file, const struct pfr_disk_header *disk,
 			 struct perfring_error *error)
 {
-	struct pfr_section section = { disk->data.offset + disk->data.size, 0 };
+	struct pfr_disk_section section = { disk->data.offset + disk->data.size, 0 };
 	struct perfring_error cause;
 	struct pfr_cursor table, bytes;
 
@@ -195,7 +195,7 @@ static int read_features(struct perfring_file *file, const struct pfr_disk_heade
 	return ret;
 }
 
-static int read_event_types(struct perfring_file *file, struct pfr_section section,
+static int read_event_types(struct perfring_file *file, struct pfr_disk_section section,
 			    struct perfring_error *error)
 {
 	struct perfring_error cause;
@@ -250,9 +250,10 @@ static int read_file_header(struct perfring_file *file, uint64_t size, struct pe
 
 	size = PFR_MIN(size, sizeof(disk));
 
-	int ret = load(file,
-		       (struct pfr_section){ PFR_PIPE_HEADER_SIZE, size - PFR_PIPE_HEADER_SIZE },
-		       "its header", &bytes, error);
+	int ret =
+		load(file,
+		     (struct pfr_disk_section){ PFR_PIPE_HEADER_SIZE, size - PFR_PIPE_HEADER_SIZE },
+		     "its header", &bytes, error);
 
 	if (ret < 0)
 		return at_offset(input->size, ret, error);

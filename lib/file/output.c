@@ -26,7 +26,7 @@ static int create_beside(struct pfr_output *output, const char *path, bool exist
 
 	if (asprintf(&name, "%.*s.perfring-XXXXXX", folder_length, resolved) < 0)
 		return PFR_NO_MEMORY(error);
-	output->fd = mkostemp(name, O_CLOEXEC);
+	output->fd = pfr_create_unique(name);
 	if (output->fd < 0) {
 		const int ret = PFR_FAIL_ERRNO(error, "cannot create %s", path);
 

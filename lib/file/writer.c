@@ -87,7 +87,7 @@ void perfring_writer_free(struct perfring_writer *writer)
 	free(writer->output.path);
 	pfr_events_free(&writer->events);
 	pfr_formats_free(&writer->formats);
-	pfr_table_free(&writer->ids_by_inode);
+	pfr_table_free(&writer->programs);
 	pfr_table_free(&writer->ids_by_path);
 	free(writer->records.items);
 	free(writer->packed.items);
@@ -214,11 +214,11 @@ static void end_round(struct perfring_writer *writer, struct pfr_builder *out, b
 /* What follows a file's data: the list of features, and at the end the build ids. */
 static void list_features(struct perfring_writer *writer, struct pfr_builder *out, bool last)
 {
-	const struct pfr_section *data = &writer->output.disk.data;
+	const struct pfr_disk_section *data = &writer->output.disk.data;
 
 	if (last) {
 		writer->features |= 1U << PFR_FEATURE_BUILD_ID;
-		writer->sections[PFR_FEATURE_BUILD_ID] = (struct pfr_section){
+		writer->sections[PFR_FEATURE_BUILD_ID] = (struct pfr_disk_section){
 			data->offset + data->size + out->count +
 				sizeof(*data) *
 					(unsigned int)__builtin_popcountll(writer->features),

@@ -22,7 +22,7 @@ struct perfring_writer {
 
 	/* A file's features. Their contents stand before the data, and their list after it. */
 	uint64_t features;
-	struct pfr_section sections[64];
+	struct pfr_disk_section sections[64];
 	uint64_t finished_at;	   /* where the flag of that name is */
 	struct pfr_builder ending; /* the record that sets that flag in a pipe */
 
@@ -32,9 +32,11 @@ struct perfring_writer {
 	uint64_t newest, flushed_time, round_time;
 	size_t round_size;
 
-	struct pfr_table ids_by_inode, ids_by_path; /* of struct perfring_build_id */
-	struct pfr_builder build_ids;		    /* BUILD_ID records not yet written */
-	size_t copied_ids;			    /* of `origin`, which may grow */
+	bool adds_unwind_tables;
+	struct pfr_table programs;    /* by inode */
+	struct pfr_table ids_by_path; /* of struct perfring_build_id */
+	struct pfr_builder build_ids; /* BUILD_ID records not yet written */
+	size_t copied_ids;	      /* of `origin`, which may grow */
 };
 
 /* Makes all that comes before the first record, and a pipe's `ending`. */
@@ -51,7 +53,7 @@ int pfr_mappings_start(struct perfring_writer *writer, struct perfring_error *er
 /* Otherwise the build ids are those of the records' origin. */
 void pfr_mappings_copy(struct perfring_writer *writer);
 
-/* Notes a mapping's build id. Returns 1 if it had to change the record to carry that itself. */
+/* Adds what goes with a mapping. Returns 1 if the record had to take its build id itself. */
 int pfr_mappings_note(struct perfring_writer *writer, struct perfring_record *record,
 		      struct perfring_error *error);
 

@@ -8,6 +8,7 @@ fuzz_targets += {'record': files('record.c', '../record/specimen.c'), 'ring': fi
 fuzz_targets += {'names': files('names.c'), 'tracepoint': files('tracepoint.c')}
 
 # Recordings.
+fuzz_targets += {'file': [files('file.c'), forge_sources]}
 
 # Images and stacks.
 
