@@ -124,7 +124,7 @@ enum perfring_stacks {
 };
 
 /** The bytes of stack that PERFRING_STACKS_DWARF copies, unless `sample_stack_user` is set. */
-#define PERFRING_STACK_DUMP_SIZE 32768U
+#define PERFRING_STACK_DUMP_SIZE 61440U
 
 /** Adds stacks to samples. `sample_max_stack` limits the frames that the kernel follows. */
 PERFRING_API void perfring_attr_sample_stacks(struct perfring_attr *attr,

@@ -5,6 +5,8 @@
 #include "base/error.h"
 #include "event/open.h"
 
+#define FIELDS_AFTER_STACK                                                                         \
+	(~(uint64_t)(2 * PERF_SAMPLE_STACK_USER - 1) & ~(uint64_t)PERF_SAMPLE_IDENTIFIER)
 #define ENDS(member) (memchr(member, '\0', sizeof(member)) != NULL)
 
 const char *pfr_attr_name(const struct perfring_attr *attr)
@@ -14,6 +16,8 @@ const char *pfr_attr_name(const struct perfring_attr *attr)
 
 bool pfr_attr_is_kernel_only(const struct perfring_attr *attr)
 {
+	if (attr->type == PERF_TYPE_TRACEPOINT)
+		return strncmp(attr->name, "sched:", 6) == 0;
 	return attr->type == PERF_TYPE_SOFTWARE &&
 	       (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
 		attr->config == PERF_COUNT_SW_CPU_MIGRATIONS ||
@@ -44,6 +48,10 @@ static const char *sample_fault(const struct perfring_attr *attr)
 	if ((fields & PERF_SAMPLE_STACK_USER) &&
 	    (attr->sample_stack_user % 8 || attr->sample_stack_user > PERFRING_RECORD_SIZE_MAX))
 		return "sample_stack_user must be a multiple of 8, and at most 65528";
+	/* The kernel trims a dump to fill the record, and then adds these past its 16-bit size. */
+	if ((fields & PERF_SAMPLE_STACK_USER) && (fields & FIELDS_AFTER_STACK) &&
+	    attr->sample_stack_user > PERFRING_STACK_DUMP_SIZE)
+		return "sample_stack_user must be at most 61440 to leave room for the later fields";
 	if ((fields & PERF_SAMPLE_BRANCH_STACK) &&
 	    !(attr->branch_sample_type & ~(uint64_t)PERF_SAMPLE_BRANCH_PLM_ALL))
 		return "PERF_SAMPLE_BRANCH_STACK needs a kind of branch in branch_sample_type";

@@ -124,12 +124,13 @@ static int add_on_pmu(struct parser *parser, const char *name, const char *terms
 	if (ret <= 0)
 		return ret;
 	perfring_attr_init(&attr, pmu.type, 0);
-	attr.exclude_guest |= pmu.is_core;
-	memcpy(attr.cpus, pmu.cpus, sizeof(attr.cpus));
+
 	attr.name[0] = '\0';
 	if (qualify)
 		snprintf(attr.name, sizeof(attr.name), "%s/%s/", name, terms);
-	ret = pfr_terms_apply(&attr, &pmu, terms, parser->error);
+	ret = pfr_pmu_adopt(&attr, &pmu, parser->error);
+	if (ret == 0)
+		ret = pfr_terms_apply(&attr, &pmu, terms, parser->error);
 	return ret < 0 ? ret : add(parser, &attr);
 }
 

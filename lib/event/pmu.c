@@ -75,9 +75,20 @@ int pfr_pmu_load(struct pfr_pmu *pmu, const char *name, struct perfring_error *e
 	pmu->type = (uint32_t)type;
 	ret = pfr_pmu_read(pmu->cpus, sizeof(pmu->cpus), name, "", "cpus", error);
 	pmu->is_core = ret > 0 || type == PERF_TYPE_RAW || strcmp(name, "cpum_cf") == 0;
-	if (ret == 0)
-		ret = pfr_pmu_read(pmu->cpus, sizeof(pmu->cpus), name, "", "cpumask", error);
 	return ret < 0 ? ret : 1;
+}
+
+int pfr_pmu_adopt(struct perfring_attr *attr, const struct pfr_pmu *pmu,
+		  struct perfring_error *error)
+{
+	attr->exclude_guest |= pmu->is_core;
+	memcpy(attr->cpus, pmu->cpus, sizeof(attr->cpus));
+
+	const int ret = pmu->is_core ? 0
+				     : pfr_pmu_read(attr->cpus, sizeof(attr->cpus), pmu->name, "",
+						    "cpumask", error);
+
+	return PFR_MIN(ret, 0);
 }
 
 uint64_t *pfr_attr_config(struct perfring_attr *attr, const char *name)

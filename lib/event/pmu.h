@@ -10,8 +10,8 @@
 struct pfr_pmu {
 	char name[128];
 	uint32_t type;
-	bool is_core;	/* it follows tasks, and has the generic hardware events */
-	char cpus[256]; /* empty for all */
+	bool is_core; /* it follows tasks, and has the generic hardware events */
+	char cpus[sizeof((struct perfring_attr){ 0 }.cpus)]; /* of one type of core */
 };
 
 /* Lists the names that match `pattern` in `folder` of a PMU, or with both "" the PMUs. */
@@ -24,6 +24,10 @@ int pfr_pmu_read(char *text, size_t capacity, const char *pmu, const char *folde
 
 /* Returns 1, or 0 if there is no such PMU. */
 int pfr_pmu_load(struct pfr_pmu *pmu, const char *name, struct perfring_error *error);
+
+/* Gives an attr of the PMU's type the CPUs and the defaults that go with it. */
+int pfr_pmu_adopt(struct perfring_attr *attr, const struct pfr_pmu *pmu,
+		  struct perfring_error *error);
 
 /* Puts `value` where the PMU's format for `term` says. Returns 1, or 0 if it has no such term. */
 int pfr_pmu_set(struct perfring_attr *attr, const char *pmu, const char *term, uint64_t value,

@@ -28,7 +28,7 @@ static const char *const arm64_names[64] = {
 
 /*
  * Unwinding needs the program counter, the stack pointer and the registers that calls preserve.
- * On x86-64 a realigned frame also hangs on r10, and vfork keeps its return address in di.
+ * Realigned frames, vfork and hand-written code keep a frame or a return address in a few more.
  */
 static const struct arch {
 	const char *name;
@@ -36,9 +36,9 @@ static const struct arch {
 	uint64_t all; /* the kernel refuses the segment registers from ds to gs on x86-64 */
 	const char *unwinding;
 } arches[] = {
-	{ "x86_64", x86_names, 0xff0fff, "ip,sp,bp,bx,di,r10,r12,r13,r14,r15" },
+	{ "x86_64", x86_names, 0xff0fff, "ip,sp,bp,bx,r12,r13,r14,r15,r10,di,dx,cx,ax" },
 	{ "aarch64", arm64_names, 0x1ffffffff,
-	  "pc,sp,lr,x29,x19,x20,x21,x22,x23,x24,x25,x26,x27,x28" },
+	  "pc,sp,lr,x29,x19,x20,x21,x22,x23,x24,x25,x26,x27,x28,x15,x16,x17" },
 	{ "i686", x86_names, 0x0fff, "ip,sp,bp,bx,cx,si,di" },
 };
 
@@ -101,7 +101,7 @@ int perfring_regs_parse(uint64_t *mask, const char *arch, const char *names,
 
 		if (!bits)
 			return PFR_FAIL(error, EINVAL,
-					"%s has no register \"%.*s\"; write them like %s",
+					"%s has no register \"%.*s\"; write them like %.8s",
 					found->name, (int)length, names, found->unwinding);
 		*mask |= bits;
 		names += length;

@@ -9,6 +9,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#define PART_LIMIT 16
+
 /* pfm_perf_encode_arg_t, whose header brings a copy of the kernel's that clashes with ours. */
 struct encoding {
 	void *attr;
@@ -19,6 +21,27 @@ struct encoding {
 
 /* libpfm keeps its tables in globals, and fills some of them late. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* libpfm expands a mask into up to a dozen, and overruns its array at 64. */
+static bool has_safe_parts(const char *name)
+{
+	const char *pmu_end = strstr(name, "::");
+	const char *parts[PART_LIMIT];
+	size_t count = 0;
+
+	for (const char *at = pmu_end ? pmu_end + 2 : name; (at = strpbrk(at, ":."));) {
+		const size_t length = strcspn(++at, ":.=");
+
+		for (size_t i = 0; i < count; i++)
+			if (strcspn(parts[i], ":.=") == length &&
+			    strncasecmp(parts[i], at, length) == 0)
+				return false;
+		if (count == PART_LIMIT)
+			return false;
+		parts[count++] = at;
+	}
+	return true;
+}
 
 static int encode(struct perfring_attr *raw, const char *name)
 {
@@ -43,10 +66,8 @@ static int find_cpus(struct perfring_attr *attr, struct perfring_error *error)
 
 	for (size_t i = 0; ret >= 0 && i < names.count; i++) {
 		ret = pfr_pmu_load(&pmu, names.items[i], error);
-		if (ret > 0 && pmu.type == attr->type) {
-			memcpy(attr->cpus, pmu.cpus, sizeof(attr->cpus));
-			attr->exclude_guest |= pmu.is_core;
-		}
+		if (ret > 0 && pmu.type == attr->type)
+			ret = pfr_pmu_adopt(attr, &pmu, error);
 	}
 	pfr_names_free(&names);
 	return ret < 0 ? ret : 1;
@@ -55,6 +76,12 @@ static int find_cpus(struct perfring_attr *attr, struct perfring_error *error)
 int pfr_vendor_parse(struct perfring_attr *attr, const char *name, struct perfring_error *error)
 {
 	struct perfring_attr raw = { 0 };
+
+	if (!has_safe_parts(name))
+		return PFR_FAIL(error, EINVAL,
+				"a vendor's event has at most %d masks and modifiers, each once",
+				PART_LIMIT);
+
 	const int ret = encode(&raw, name);
 
 	if (ret == PFM_ERR_NOMEM)

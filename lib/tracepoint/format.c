@@ -96,6 +96,9 @@ static bool screen_line(struct screened *screened, const char *line, char *clean
 		   offset, size, sign) < 3)
 		return false;
 	drop_attributes(text);
+	/* Its tokenizer has special cases for these. */
+	if (strstr(text, "_PR_FMT") || strstr(text, "__attribute__"))
+		return false;
 	return ++screened->fields <= FIELD_LIMIT && screen_declaration(text) &&
 	       snprintf(clean, capacity, "\tfield:%s;\toffset:%lu;\tsize:%lu;\tsigned:%s;\n", text,
 			strtoul(offset, NULL, 10), strtoul(size, NULL, 10), sign);

@@ -41,6 +41,10 @@ static void use_hybrid(void)
 		 "cpu_core/type %d\ncpu_core/cpus %d\ncpu_atom/type %d\ncpu_atom/cpus %d\n", BIG,
 		 big_cpu, SMALL, small_cpu);
 	use_machine(files);
+	/* Another PMU's list of CPUs, however long, is of no concern to the cores. */
+	test_write_file(test_scratch("sys/bus/event_source/devices/cstate_core/type"), "70", 2);
+	test_write_file(test_scratch("sys/bus/event_source/devices/cstate_core/cpumask"),
+			memset((char[4000]){ 0 }, '1', 4000), 4000);
 	intercept_open = emulate;
 }
 

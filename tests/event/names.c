@@ -187,6 +187,8 @@ TEST(tracepoints_are_found_by_name_and_by_wildcard)
 	ck_assert(attr.type == PERF_TYPE_TRACEPOINT && attr.sample_period == 1 &&
 		  (attr.sample_type & PERF_SAMPLE_RAW));
 	ck_assert_int_eq(count, 3);
+	attrs[0].exclude_kernel = 1;
+	ASSERT_FAILS(open_self(attrs), EINVAL, "only in the kernel");
 	ck_assert_str_eq(attrs[2].name, "sched:sched_waking");
 	ASSERT_FAILS(perfring_attr_parse(attrs, "sched:sched_swich", &test_error), ENOENT,
 		     "mean sched:sched_switch?");

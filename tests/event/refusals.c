@@ -24,6 +24,10 @@
 TEST(an_attr_that_cannot_work_is_refused_with_its_name)
 {
 	REFUSED("cs:u", (void)0, "only in the kernel");
+	REFUSED("faults",
+		(attr.sample_stack_user = 65528,
+		 attr.sample_type = PERF_SAMPLE_STACK_USER | PERF_SAMPLE_WEIGHT),
+		"later fields");
 	REFUSED("faults", attr.freq = 1, "frequency of 0");
 	REFUSED("faults", attr.sample_period = 1ULL << 63, "2^63");
 	REFUSED("faults", attr.sample_type |= PERF_SAMPLE_REGS_USER, "sample_regs_user");

@@ -145,6 +145,11 @@ TEST(vendor_names_come_from_libpfm)
 	ck_assert_uint_eq(attr.config & 0xffff, 0x20d1);
 	ck_assert_uint_eq(parsed("mem_load_retired.l3_miss").config, attr.config);
 	ck_assert_uint_eq(parsed("skl::UOPS_ISSUED:ANY:c=2").config & 0xff00ffff, 0x200010e);
+	char crowded[512] = "OFFCORE_RESPONSE_1";
+
+	for (size_t i = 0; i < 12; i++)
+		memcpy(crowded + strlen(crowded), ":SNP_ANY", 9);
+	ASSERT_FAILS(perfring_attr_parse(&attr, crowded, &test_error), EINVAL, "each once");
 	attr = parsed("UOPS_ISSUED:ANY:c=1:e");
 	ck_assert((attr.config >> 18 & 1) && !attr.exclusive);
 	ck_assert_uint_eq(parsed("MEM_TRANS_RETIRED:LOAD_LATENCY:ldlat=30").config1, 30);
