@@ -15,6 +15,9 @@
  * Formats come from tracefs, which root can read even where it is not mounted, or from a recording.
  * A tracepoint never changes, so threads may share one. Task ids in fields are those of the root
  * pid namespace.
+ *
+ * libtraceevent, which parses formats, crashes if one of its allocations fails. Loading fails with
+ * -ENOMEM unless there is ample memory for it, but another thread could still take that memory.
  */
 #ifndef PERFRING_TRACEPOINT_H
 #define PERFRING_TRACEPOINT_H

@@ -13,7 +13,7 @@ void pfr_generic_name(char *name, size_t capacity, uint32_t type, uint64_t confi
 int pfr_generic_list(unsigned int kinds, perfring_event_fn *receive, void *context);
 
 /* Applies "event=1,edge,period=9" to a started attr. Without a PMU only the common terms exist. */
-int pfr_terms_apply(struct perfring_attr *attr, const struct pfr_pmu *pmu, const char *terms,
+int pfr_terms_apply(struct perfring_attr *attr, const struct pfr_pmu *pmu, const char *text,
 		    struct perfring_error *error);
 
 /* Returns 1, or 0 if libpfm does not know the event. */

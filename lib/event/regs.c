@@ -7,18 +7,17 @@
 #include "event/names.h"
 
 /* In the kernel's numbering. An XMM register takes two numbers. */
-static const char
-	*const
-		x86_names[64] = {
-			"ax",	 "bx",	  "cx",	   "dx",	  "si",	   "di",    "bp",
-			"sp",	 "ip",	  "flags", "cs",	  "ss",	   "ds",    "es",
-			"fs",	 "gs",	  "r8",	   "r9",	  "r10",   "r11",   "r12",
-			"r13",	 "r14",	  "r15",   [32] = "xmm0", "xmm0",  "xmm1",  "xmm1",
-			"xmm2",	 "xmm2",  "xmm3",  "xmm3",	  "xmm4",  "xmm4",  "xmm5",
-			"xmm5",	 "xmm6",  "xmm6",  "xmm7",	  "xmm7",  "xmm8",  "xmm8",
-			"xmm9",	 "xmm9",  "xmm10", "xmm10",	  "xmm11", "xmm11", "xmm12",
-			"xmm12", "xmm13", "xmm13", "xmm14",	  "xmm14", "xmm15", "xmm15",
-		};
+/* clang-format off */
+static const char *const x86_names[64] = {
+	"ax", "bx", "cx", "dx", "si", "di", "bp", "sp", "ip", "flags", "cs", "ss",
+	"ds", "es", "fs", "gs", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15",
+	[32] =
+	"xmm0", "xmm0", "xmm1", "xmm1", "xmm2", "xmm2", "xmm3", "xmm3",
+	"xmm4", "xmm4", "xmm5", "xmm5", "xmm6", "xmm6", "xmm7", "xmm7",
+	"xmm8", "xmm8", "xmm9", "xmm9", "xmm10", "xmm10", "xmm11", "xmm11",
+	"xmm12", "xmm12", "xmm13", "xmm13", "xmm14", "xmm14", "xmm15", "xmm15",
+};
+/* clang-format on */
 
 static const char *const arm64_names[64] = {
 	"x0",  "x1",  "x2",  "x3",  "x4",  "x5",  "x6",	 "x7",	"x8",  "x9",	    "x10", "x11",
@@ -101,7 +100,7 @@ int perfring_regs_parse(uint64_t *mask, const char *arch, const char *names,
 
 		if (!bits)
 			return PFR_FAIL(error, EINVAL,
-					"%s has no register \"%.*s\"; write them like %.8s",
+					"%s has no register \"%.*s\"; try names like %.5s",
 					found->name, (int)length, names, found->unwinding);
 		*mask |= bits;
 		names += length;

@@ -26,7 +26,11 @@ static uint64_t read_clock(void)
 	case number:                                                                               \
 		READ_REGISTER("pmevcntr" #number "_el0", value);                                   \
 		break;
-#define TEN_COUNTERS(tens) COUNTER(tens##0) COUNTER(tens##1) COUNTER(tens##2) COUNTER(tens##3) COUNTER(tens##4) COUNTER(tens##5) COUNTER(tens##6) COUNTER(tens##7) COUNTER(tens##8) COUNTER(tens##9)
+/* clang-format off */
+#define TEN_COUNTERS(tens)                                                                         \
+	COUNTER(tens##0) COUNTER(tens##1) COUNTER(tens##2) COUNTER(tens##3) COUNTER(tens##4)       \
+	COUNTER(tens##5) COUNTER(tens##6) COUNTER(tens##7) COUNTER(tens##8) COUNTER(tens##9)
+/* clang-format on */
 
 static uint64_t read_counter(uint32_t number)
 {
@@ -41,7 +45,8 @@ static uint64_t read_counter(uint32_t number)
 		READ_REGISTER("pmccntr_el0", value);
 		break;
 	default:
-		READ_REGISTER("s3_3_c9_c4_0", value); /* PMICNTR_EL0, which assemblers may not know */
+		/* PMICNTR_EL0, which assemblers may not know. */
+		READ_REGISTER("s3_3_c9_c4_0", value);
 	}
 	return value;
 }

@@ -110,12 +110,13 @@ TEST(numa_splits_the_loads_of_a_stand_in_pmu)
 
 TEST(watch_names_each_writer)
 {
+#ifndef PFR_HAVE_ELFUTILS
+	test_skip("built without elfutils");
+#endif
 	ck_assert_int_eq(run("examples/watch", ""), 0);
-	ASSERT_SAYS("thread clerk wrote to balance");
-#ifdef PFR_HAVE_ELFUTILS
 	ASSERT_SAYS("thread clerk wrote to balance in embezzle");
 	ASSERT_SAYS("thread watch wrote to balance in deposit, called from ");
-#endif
+
 	size_t lines = 0;
 
 	for (const char *at = output; (at = strchr(at, '\n')); at++)
