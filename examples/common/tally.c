@@ -83,10 +83,21 @@ struct tally_entry *tally_get(struct tally *tally, const void *key, size_t size)
 	}
 }
 
+void *tally_value(struct tally *tally, const void *key, size_t size, size_t value_size)
+{
+	struct tally_entry *entry = tally_get(tally, key, size);
+
+	if (entry && !entry->value)
+		entry->value = calloc(1, value_size);
+	return entry ? entry->value : NULL;
+}
+
 void tally_free(struct tally *tally)
 {
-	for (size_t i = 0; i < tally->count; i++)
+	for (size_t i = 0; i < tally->count; i++) {
+		free(tally->entries[i]->value);
 		free(tally->entries[i]);
+	}
 	free(tally->entries);
 	free(tally->slots);
 }

@@ -9,7 +9,8 @@ struct tally_entry {
 	uint64_t sum;
 	uint32_t index;
 	uint32_t size;
-	char key[]; /* 8-byte aligned, and followed by a NUL */
+	void *value;		/* see tally_value */
+	_Alignas(8) char key[]; /* followed by a NUL */
 };
 
 struct tally {
@@ -21,6 +22,9 @@ struct tally {
 
 /* Returns the entry of a key, which never moves, or NULL if memory ran out. */
 struct tally_entry *tally_get(struct tally *tally, const void *key, size_t size);
+
+/* Returns a key's value, which starts as zeros and is freed with the tally, or NULL. */
+void *tally_value(struct tally *tally, const void *key, size_t size, size_t value_size);
 
 void tally_free(struct tally *tally);
 

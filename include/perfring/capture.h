@@ -56,7 +56,8 @@ PERFRING_API int perfring_capture_add(struct perfring_capture *capture,
 /** How one event differs from the others. */
 struct perfring_capture_event_options {
 	size_t size;
-	unsigned int lane; /* 0 to 3: a lane has rings of its own, so others cannot crowd it out */
+	size_t ring_size; /* its lane's rings are at least this large, if the limits allow */
+ unsigned int lane; /* 0 to 3: a lane has rings of its own, so others cannot crowd it out */
 	bool paused;	   /* off until `perfring_capture_enable` */
 	bool system_wide;  /* on every task, whatever the targets are */
 	bool emitted;	   /* never opened: its records come from `perfring_capture_emit` */

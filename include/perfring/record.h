@@ -94,7 +94,7 @@ struct perfring_attr {
 	char name[256];	  /* for people, such as "cycles:u" */
 	char probe[1024]; /* a kprobe's function or a uprobe's file; opening points config1 at it */
 	char filter[512]; /* a tracepoint or address filter, applied when the event is opened */
-	char cpus[256];	  /* the CPUs that the PMU serves, such as "0,28"; empty for all */
+	char cpus[1024];  /* the CPUs that the PMU serves, such as "0,28"; empty for all */
 	char unit[32];	  /* of a count times `scale`, such as "Joules" */
 	double scale;	  /* 0 means 1 */
 	bool joins_group; /* in a list of events: belongs to the group of the event before it */

@@ -244,14 +244,12 @@ int pfr_capture_fill(struct perfring_stream *stream, uint64_t deadline,
 		pfr_merge_rebuild(&stream->merge);
 	if (pfr_stream_has_due(stream))
 		return 1;
-	if (capture->phase == PFR_CAPTURE_ENDED)
-		return 0;
+	if (capture->phase == PFR_CAPTURE_ENDED) return 0;
 	if (capture->phase == PFR_CAPTURE_DRAINING) {
 		capture->phase = PFR_CAPTURE_ENDED;
-		return PFR_MIN(pfr_descriptors_report_losses(capture, error), 0);
+		return pfr_descriptors_report_losses(capture, error);
 	}
-	if (capture->feeds.count == 0 && !capture->copies && !pfr_stream_stopping(stream) &&
-	    !capture->finished)
+	if (stream->events.by_id.count == 0 && !capture->sealed)
 		return PFR_FAIL(error, EINVAL, "the capture has no target; spawn or attach first");
 	relieve(capture);
 

@@ -102,6 +102,7 @@ static int plan_lanes(const struct perfring_capture *capture, struct lane *lanes
 
 		if (capture->events.items[i].options.emitted)
 			continue;
+		size = PFR_MAX(size, PFR_MIN(capture->events.items[i].options.ring_size, share));
 		if (capture->options.ring_size)
 			size = capture->options.ring_size;
 		if (pfr_ring_round(&size, error) < 0)

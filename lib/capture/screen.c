@@ -6,7 +6,7 @@
 
 struct source {
 	uint64_t id;
-	uint64_t sample_time;
+	uint64_t last_id, last_time;
 };
 
 struct exec_name {
@@ -76,6 +76,25 @@ static void mark_redundant(struct perfring_capture *capture, uint64_t id)
 		capture->descriptors.items[low].redundant = true;
 }
 
+static bool should_hear(struct perfring_capture *capture, struct source *source,
+		   const struct perfring_record *record)
+{
+	/* Some kernels, 6.12 among them, give both samples of one software event either's id. */
+	const bool may_be_twin = record->type == PERF_RECORD_SAMPLE && record->attr->type == PERF_TYPE_SOFTWARE;
+	const bool is_twin = may_be_twin && record->time == source->last_time && record->id == source->last_id;
+	const bool heard = is_twin ? source->id != record->id : !source->id || source->id == record->id;
+
+	if (may_be_twin) {
+		source->last_time = record->time;
+		source->last_id = record->id;
+	}
+	if (heard)
+		source->id = record->id;
+	else if (!is_twin)
+		mark_redundant(capture, PFR_MAX(source->id, record->id));
+	return heard;
+}
+
 /*
  * Nothing tells whether a thread that was born during an attach inherited its parent's events, so
  * it gets its own too. For each thread, event and CPU, only the source heard first is listened to.
@@ -91,19 +110,8 @@ static bool is_repeat(struct perfring_capture *capture, const struct perfring_re
 		&screen->sources, source_key(record->tid, record->event, record->cpu),
 		sizeof(*source));
 
-	if (!source)
-		return false;
-	if (source->id && source->id != record->id) {
-		mark_redundant(capture, PFR_MAX(source->id, record->id));
+	if (source && !should_hear(capture, source, record))
 		return true;
-	}
-	source->id = record->id;
-	/* Some kernels, 6.12 among them, give both samples of one software event the first's id. */
-	if (record->type == PERF_RECORD_SAMPLE && record->attr->type == PERF_TYPE_SOFTWARE) {
-		if (record->time == source->sample_time)
-			return true;
-		source->sample_time = record->time;
-	}
 	if (record->type == PERF_RECORD_FORK)
 		forget_sources(capture, record->task.tid);
 	if (record->type == PERF_RECORD_EXIT) {

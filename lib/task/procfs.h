@@ -18,6 +18,21 @@ int pfr_list_threads(pfr_pids *ids, pid_t pid, struct perfring_error *error);
 /* The process that a thread belongs to. */
 int pfr_process_of(pid_t tid, struct perfring_error *error);
 
+struct pfr_thread_status {
+	char state;	    /* as ps(1) shows it */
+	char name[64];	    /* with some bytes escaped */
+	uint64_t sleeps;    /* voluntary switches */
+	uint64_t code_size; /* of the process's program and libraries */
+};
+
+int pfr_thread_status(struct pfr_thread_status *status, pid_t pid, pid_t tid);
+
+/* Reads an open status file from its start into a new string. */
+int pfr_status_read(int fd, char **text);
+
+/* The last number on the line of a status file that starts with `label`, or 0. */
+uint64_t pfr_status_number(const char *text, const char *label);
+
 /* The two parts of perfring_process_describe. A thread that is gone gives no records. The second
  * returns how many mappings `tid` sees. */
 int pfr_describe_thread(pid_t pid, pid_t tid, perfring_describe_fn *receive, void *context,
