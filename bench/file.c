@@ -171,7 +171,8 @@ static struct recording repeat(const char *name, unsigned int times)
 			bench_ok(perfring_writer_add_stream(writer, stream, &bench_error));
 		}
 		while (bench_ok(perfring_stream_next(stream, &record, -1, &bench_error)) > 0) {
-			last = record.time += shift;
+			record.time += shift;
+			last = PFR_MAX(last, record.time);
 			perfring_record_detail(&record, &detail);
 			bench_ok(perfring_writer_encode(writer, &record, &detail, &bench_error));
 		}

@@ -11,6 +11,7 @@
 struct folded {
 	struct tally names;  /* of threads and leaves, as they were given */
 	struct tally places; /* keyed by struct place */
+	const struct tally_entry *last_thread;
 };
 
 struct place {
@@ -117,9 +118,11 @@ int folded_add(struct folded *folded, const char *thread, const struct perfring_
 		thread = UNKNOWN;
 	if (!leaf && (!stack || stack->depth == 0))
 		leaf = UNKNOWN;
+	if (!folded->last_thread || strcmp(folded->last_thread->key, thread) != 0)
+		folded->last_thread = tally_get(&folded->names, thread, strlen(thread));
 
 	const struct place place = {
-		.thread = tally_get(&folded->names, thread, strlen(thread)),
+		.thread = folded->last_thread,
 		.leaf = leaf ? tally_get(&folded->names, leaf, strlen(leaf)) : NULL,
 		.stack = stack,
 	};

@@ -62,7 +62,7 @@ static char *put_code(char *out, char letter, uint32_t code, int digits)
 }
 
 /* Escapes the character at `*next`, and steps over it. */
-static inline char *escape_one(char *out, const char **next, const char *end, enum text_style style)
+static char *escape_one(char *out, const char **next, const char *end, enum text_style style)
 {
 	const unsigned char *bytes = (const unsigned char *)*next;
 	uint32_t code;
@@ -86,8 +86,14 @@ static inline char *escape_one(char *out, const char **next, const char *end, en
 
 char *text_escape(char *out, const char *bytes, size_t size, enum text_style style)
 {
-	for (const char *end = bytes + size; bytes < end;)
-		out = escape_one(out, &bytes, end, style);
+	for (const char *end = bytes + size; bytes < end;) {
+		const unsigned char byte = (unsigned char)*bytes;
+
+		if (byte >= ' ' && byte <= '~' && !replacements[style][byte])
+			*out++ = *bytes++;
+		else
+			out = escape_one(out, &bytes, end, style);
+	}
 	return out;
 }
 

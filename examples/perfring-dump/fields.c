@@ -1,9 +1,13 @@
 // SPDX-License-Identifier: MIT
+#include <ctype.h>
 #include <stdio.h>
 
 #include "print.h"
 
 #define FIRST_TOOL_TYPE 64U
+#define FIELDS_WITHOUT_DETAIL                                                                      \
+	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |            \
+	 PERF_SAMPLE_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN)
 
 /* What a record's body has in common with the trailer after it. */
 struct body {
@@ -43,6 +47,16 @@ static void print_number(struct line *line, const char *name, const struct perfr
 		line_unsigned(line, name, (uint64_t)number);
 }
 
+/* The names come from the file. */
+static bool is_plain(const char *name)
+{
+	size_t length = 0;
+
+	while (isalnum((unsigned char)name[length]) || name[length] == '_')
+		length++;
+	return !name[length] && length <= LINE_LONGEST_NAME;
+}
+
 static void print_tracepoint(struct line *line, const struct perfring_tracepoint *tracepoint,
 			     struct perfring_bytes raw)
 {
@@ -52,7 +66,7 @@ static void print_tracepoint(struct line *line, const struct perfring_tracepoint
 
 	line_open(line, "fields", '{');
 	for (size_t i = 0; (field = perfring_tracepoint_field_at(tracepoint, i)); i++) {
-		if (field->is_common && !line->json)
+		if ((field->is_common && !line->json) || !is_plain(field->name))
 			continue;
 		if (field->kind == PERFRING_FIELD_ARRAY) {
 			line_open(line, field->name, '[');
@@ -113,6 +127,8 @@ static void print_detail(struct line *line, const struct perfring_record *record
 	const uint64_t fields = record->attr->sample_type;
 	struct perfring_detail detail;
 
+	if (!(fields & ~(uint64_t)FIELDS_WITHOUT_DETAIL))
+		return;
 	perfring_record_detail(record, &detail);
 	if (fields & PERF_SAMPLE_ADDR)
 		line_address(line, "addr", detail.addr);

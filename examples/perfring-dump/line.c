@@ -7,7 +7,7 @@
 #include "text.h"
 
 #define LONGEST_NUMBER 24U
-#define LONGEST_NAME 256U
+#define EIGHT_DIGITS 100000000U
 #define PIECE 4096U
 
 void line_flush(struct line *line)
@@ -39,7 +39,7 @@ void line_put(struct line *line, const char *bytes, size_t size)
 /* Writes the separator and the name, and returns room for `size` bytes after them. */
 static inline char *begin(struct line *line, const char *name, size_t size)
 {
-	char *out = room(line, LONGEST_NAME + 4 + size);
+	char *out = room(line, LINE_LONGEST_NAME + 4 + size);
 
 	if (!line->first)
 		*out++ = line->json || !name ? ',' : ' ';
@@ -48,24 +48,44 @@ static inline char *begin(struct line *line, const char *name, size_t size)
 		return out;
 	if (line->json)
 		*out++ = '"';
-	/* A tracepoint's field names come from the file. */
-	for (size_t i = 0; name[i] && i < LONGEST_NAME; i++)
-		*out++ = name[i] >= '0' && name[i] <= 'z' && name[i] != '\\' ? name[i] : '_';
+	while (*name)
+		*out++ = *name++;
 	if (line->json)
 		*out++ = '"';
 	*out++ = line->json ? ':' : '=';
 	return out;
 }
 
-static char *put_decimal(char *out, uint64_t number, size_t least_digits)
+/* Eight digits at once, as byte values with the first lowest: halve the number, and each half. */
+static inline uint64_t split_digits(uint64_t number)
 {
-	char digits[2 * LONGEST_NUMBER];
-	size_t count = 0;
+	uint64_t parts = number / 10000 | number % 10000 << 32;
+	uint64_t high = parts * 5243 >> 19 & 0x0000007f0000007fULL;
 
-	for (; number > 0 || count < least_digits; number /= 10)
-		digits[LONGEST_NUMBER - ++count] = (char)('0' + number % 10);
-	memcpy(out, digits + LONGEST_NUMBER - count, LONGEST_NUMBER);
-	return out + count;
+	parts = high | (parts - high * 100) << 16;
+	high = parts * 103 >> 10 & 0x000f000f000f000fULL;
+	return high | (parts - high * 10) << 8;
+}
+
+static inline char *put_digits(char *out, uint64_t number, bool padded)
+{
+	const uint64_t digits = split_digits(number);
+	const int zeros = padded ? 0 : __builtin_ctzll(digits | 1ULL << 56) / 8;
+	const uint64_t text = htole64((digits + 0x3030303030303030ULL) >> 8 * zeros);
+
+	memcpy(out, &text, sizeof(text));
+	return out + 8 - zeros;
+}
+
+static inline char *put_decimal(char *out, uint64_t number)
+{
+	const uint64_t high = number / EIGHT_DIGITS;
+
+	if (high >= EIGHT_DIGITS)
+		out = put_digits(out, high / EIGHT_DIGITS, false);
+	if (high > 0)
+		out = put_digits(out, high % EIGHT_DIGITS, high >= EIGHT_DIGITS);
+	return put_digits(out, number % EIGHT_DIGITS, high > 0);
 }
 
 /* Eight digits at once: spread the nibbles over the bytes, then lift those above 9 to letters. */
@@ -83,16 +103,16 @@ static inline void put_hex32(char *out, uint64_t half)
 
 void line_seconds(struct line *line, uint64_t nanoseconds)
 {
-	char *out =
-		put_decimal(room(line, (size_t)3 * LONGEST_NUMBER), nanoseconds / 1000000000, 1);
+	char *out = put_decimal(room(line, (size_t)2 * LONGEST_NUMBER), nanoseconds / 1000000000);
 
 	*out++ = '.';
-	end_at(line, put_decimal(out, nanoseconds % 1000000000, 9));
+	*out++ = (char)('0' + nanoseconds / EIGHT_DIGITS % 10);
+	end_at(line, put_digits(out, nanoseconds % EIGHT_DIGITS, true));
 }
 
 void line_unsigned(struct line *line, const char *name, uint64_t number)
 {
-	end_at(line, put_decimal(begin(line, name, LONGEST_NUMBER), number, 1));
+	end_at(line, put_decimal(begin(line, name, LONGEST_NUMBER), number));
 }
 
 void line_signed(struct line *line, const char *name, int64_t number)
@@ -100,15 +120,13 @@ void line_signed(struct line *line, const char *name, int64_t number)
 	char *out = begin(line, name, 1 + LONGEST_NUMBER);
 
 	*out = '-';
-	end_at(line, put_decimal(out + (number < 0),
-				 number < 0 ? -(uint64_t)number : (uint64_t)number, 1));
+	end_at(line,
+	       put_decimal(out + (number < 0), number < 0 ? -(uint64_t)number : (uint64_t)number));
 }
 
-static inline void put_address(struct line *line, const char *name, uint64_t address)
+static inline char *put_address(char *out, uint64_t address, bool quoted)
 {
 	const int zeros = __builtin_clzll(address | 1) / 4;
-	const bool quoted = line->json;
-	char *out = begin(line, name, LONGEST_NUMBER);
 
 	*out = '"';
 	out += quoted;
@@ -119,20 +137,45 @@ static inline void put_address(struct line *line, const char *name, uint64_t add
 	put_hex32(out + 8, (uint32_t)address);
 	out += 16 - zeros;
 	*out = '"';
-	end_at(line, out + quoted);
+	return out + quoted;
 }
 
 void line_address(struct line *line, const char *name, uint64_t address)
 {
-	put_address(line, name, address);
+	end_at(line, put_address(begin(line, name, LONGEST_NUMBER), address, line->json));
 }
 
+/* A record has under 8,192 words, so they all fit the buffer at once. */
 void line_addresses(struct line *line, const char *name, const uint64_t *addresses, size_t count)
 {
-	line_open(line, name, '[');
-	for (size_t i = 0; i < count; i++)
-		put_address(line, NULL, addresses[i]);
-	line_close(line, ']');
+	const bool quoted = line->json;
+	char *out = begin(line, name, 2 + count * LONGEST_NUMBER);
+
+	*out++ = '[';
+	for (size_t i = 0; i < count; i++) {
+		out = put_address(out, addresses[i], quoted);
+		*out++ = ',';
+	}
+	out -= count > 0;
+	*out++ = ']';
+	end_at(line, out);
+}
+
+void line_indented(struct line *line, const char *bytes, size_t size)
+{
+	if (size > PIECE) {
+		line_text(line, "\t");
+		line_put(line, bytes, size);
+		line_text(line, "\n");
+		return;
+	}
+
+	char *out = room(line, size + 2);
+
+	out[0] = '\t';
+	out[size + 1] = '\n';
+	line->used += size + 2;
+	memcpy(out + 1, bytes, size);
 }
 
 void line_flag(struct line *line, const char *name, bool flag)

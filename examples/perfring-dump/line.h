@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#define LINE_LONGEST_NAME 255U
+
 struct line {
 	bool json;
 	bool first; /* the next value needs no separator */
@@ -25,9 +27,10 @@ static inline void line_text(struct line *line, const char *text)
 	line_put(line, text, strlen(text));
 }
 
+void line_indented(struct line *line, const char *bytes, size_t size);
 void line_seconds(struct line *line, uint64_t nanoseconds);
 
-/* Each adds one value. Inside a list, `name` is NULL. */
+/* Each adds one value. `name` is not escaped; inside a list it is NULL. */
 void line_unsigned(struct line *line, const char *name, uint64_t number);
 void line_signed(struct line *line, const char *name, int64_t number);
 void line_address(struct line *line, const char *name, uint64_t address);

@@ -171,9 +171,7 @@ static int print_stack(struct dump *dump, const struct perfring_stack *stack)
 
 		if (ret < 0)
 			return ret;
-		line_close(&dump->line, '\t');
-		line_put(&dump->line, label->key, label->size);
-		line_close(&dump->line, '\n');
+		line_indented(&dump->line, label->key, label->size);
 	}
 	if (stack->cut) {
 		line_text(&dump->line, "\t" FOLDED_CUT " ");

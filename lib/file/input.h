@@ -46,6 +46,14 @@ struct pfr_frame {
 	uint64_t offset;		 /* its own, or that of the compressed record around it */
 };
 
+/* Where the next record starts, for a caller that steps over whole records itself; or NULL. */
+static inline struct pfr_window *pfr_input_window(struct pfr_input *input)
+{
+	if (input->unpacking || input->unpacked.at < input->unpacked.size)
+		return &input->unpacked;
+	return input->skip ? NULL : &input->stored;
+}
+
 /* Returns 1 and a record, 0 if the input must be filled first, or an error that ends the input. */
 int pfr_input_frame(struct pfr_input *input, struct pfr_frame *frame, struct perfring_error *error);
 

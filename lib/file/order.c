@@ -91,7 +91,7 @@ static struct pfr_order_block **unused_block(struct pfr_order *order)
 	return &order->blocks.items[order->blocks.count - 1];
 }
 
-bool pfr_order_next_block(struct pfr_order *order, size_t least)
+static bool next_block(struct pfr_order *order, size_t least)
 {
 	const size_t capacity = PFR_MAX(least, order->block_size);
 	struct pfr_order_block **place = pfr_order_commit(order) ? unused_block(order) : NULL;
@@ -111,6 +111,21 @@ bool pfr_order_next_block(struct pfr_order *order, size_t least)
 	order->capacity = order->open->capacity;
 	order->merged = order->used = 0;
 	return true;
+}
+
+void *pfr_order_room(struct pfr_order *order, size_t size)
+{
+	if (order->used + size > order->capacity && !next_block(order, size))
+		return NULL;
+	return order->open->words + order->used / 8;
+}
+
+void pfr_order_keep(struct pfr_order *order, size_t size, uint64_t oldest, uint64_t newest)
+{
+	if (order->used == order->merged || (oldest != 0 && oldest < order->oldest))
+		order->oldest = oldest;
+	order->newest = PFR_MAX(order->newest, newest);
+	order->used += size;
 }
 
 void pfr_order_end_round(struct pfr_order *order)

@@ -52,25 +52,11 @@ void pfr_order_free(struct pfr_order *order);
 /* Passes on the records that were kept. False if memory ran out. */
 bool pfr_order_commit(struct pfr_order *order);
 
-bool pfr_order_next_block(struct pfr_order *order, size_t least);
+/* Returns aligned room for the next records, or NULL if memory ran out. */
+void *pfr_order_room(struct pfr_order *order, size_t size);
 
-/* Returns aligned room for the next record, or NULL if memory ran out. */
-static inline void *pfr_order_room(struct pfr_order *order, size_t size)
-{
-	if (PFR_UNLIKELY(order->used + size > order->capacity) &&
-	    !pfr_order_next_block(order, size))
-		return NULL;
-	return order->open->words + order->used / 8;
-}
-
-/* Keeps what was put in that room. `time` is 0 for a record that has none. */
-static inline void pfr_order_keep(struct pfr_order *order, size_t size, uint64_t time)
-{
-	if (order->used == order->merged || (time != 0 && time < order->oldest))
-		order->oldest = time;
-	order->newest = PFR_MAX(order->newest, time);
-	order->used += size;
-}
+/* Keeps the records that were put in that room. Times are 0 if they have none. */
+void pfr_order_keep(struct pfr_order *order, size_t size, uint64_t oldest, uint64_t newest);
 
 void pfr_order_end_round(struct pfr_order *order);
 

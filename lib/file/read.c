@@ -8,6 +8,8 @@
 
 /* A wait for a pipe looks this often for a stop from another thread. */
 #define STOP_CHECK_MS 100
+/* A record that is mended may gain padding and a trailer. */
+#define MOST_GROWTH 56U
 #define OLD_TYPE_OF_FEATURE_0 66U
 
 static const char *const tool_type_names[] = {
@@ -43,6 +45,13 @@ void pfr_file_fault(struct perfring_file *file, const struct pfr_input *input, u
 		pfr_error_prefix(&file->fault, "at offset %" PRIu64, offset);
 }
 
+static void keep(struct perfring_file *file, struct pfr_input *input, size_t size, uint64_t oldest,
+		 uint64_t newest)
+{
+	input->latest_time = PFR_MAX(input->latest_time, newest);
+	pfr_order_keep(&file->order, size, file->stream.merge.keeps_order ? 0 : oldest, newest);
+}
+
 static const struct perfring_layout *layout_before_swap(const struct perfring_file *file,
 							const struct perf_event_header *copy,
 							struct perf_event_header header)
@@ -76,11 +85,10 @@ static bool is_made_up_by_tools(uint32_t type)
 	return type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 || type == PERF_RECORD_COMM;
 }
 
-/* All that is not a good, aligned record in our byte order. It may grow by MOST_GROWTH. */
-#define MOST_GROWTH 56
-static PFR_NOINLINE int mend(const struct perfring_file *file, const struct pfr_frame *frame,
-			     struct perf_event_header *copy, struct perfring_record *record,
-			     struct perfring_error *error)
+/* Makes `copy` a whole number of words in our byte order, and decodes it. */
+static int mend(const struct perfring_file *file, const struct pfr_frame *frame,
+		struct perf_event_header *copy, struct perfring_record *record,
+		struct perfring_error *error)
 {
 	const struct perfring_layout *layout = file->stream.events.first;
 	const size_t aligned = PFR_ROUND_UP(frame->header.size, 8U);
@@ -115,30 +123,24 @@ static int take_kernel_record(struct perfring_file *file, struct pfr_input *inpu
 {
 	const size_t size = frame->header.size;
 	struct perf_event_header *copy = pfr_order_room(&file->order, size + MOST_GROWTH);
-	const struct perfring_layout *layout;
 	struct perfring_record record;
 
-	if (PFR_UNLIKELY(!copy))
+	if (!copy)
 		return PFR_NO_MEMORY(error);
 	memcpy(copy, frame->body.next - sizeof(*copy), size);
-	if (PFR_UNLIKELY(input->swapped || size % 8 != 0 ||
-			 !(layout = pfr_events_find(&file->stream.events, copy)) ||
-			 pfr_decode(&record, layout, copy, NULL) < 0) &&
-	    mend(file, frame, copy, &record, error) < 0) {
+	if (mend(file, frame, copy, &record, error) < 0) {
 		const char *name = perfring_record_type_name(frame->header.type);
 
 		pfr_error_prefix(error, "a%s%s record of %zu bytes is damaged", name ? " " : "",
 				 name ? name : "", size);
 		return -EBADMSG;
 	}
-	input->latest_time = PFR_MAX(input->latest_time, record.time);
-	pfr_order_keep(&file->order, copy->size, file->stream.merge.keeps_order ? 0 : record.time);
+	keep(file, input, copy->size, record.time, record.time);
 	return 0;
 }
 
-static PFR_NOINLINE int take_tool_record(struct perfring_file *file, struct pfr_input *input,
-					 const struct pfr_frame *frame,
-					 struct perfring_error *error)
+static int take_tool_record(struct perfring_file *file, struct pfr_input *input,
+			    const struct pfr_frame *frame, struct perfring_error *error)
 {
 	const uint32_t type = frame->header.type;
 
@@ -153,7 +155,7 @@ static PFR_NOINLINE int take_tool_record(struct perfring_file *file, struct pfr_
 		copy->size = (uint16_t)PFR_MIN(copy->size, aligned);
 		memcpy(copy + 1, frame->body.next, copy->size - sizeof(*copy));
 		pad(copy, 0, aligned);
-		pfr_order_keep(&file->order, aligned, 0);
+		keep(file, input, aligned, 0, 0);
 	}
 	if (type == PFR_TOOL_FINISHED_ROUND && file->inputs.count == 1)
 		pfr_order_end_round(&file->order);
@@ -185,6 +187,43 @@ static void settle(struct perfring_file *file, const struct pfr_input *input)
 	file->order.may_spill |= *file->header.view.tool_version && file->inputs.count == 1;
 }
 
+/* Nearly all records are good as they are. Those are checked in place, and copied all at once. */
+static size_t take_plain_records(struct perfring_file *file, struct pfr_input *input)
+{
+	struct pfr_window *window = pfr_input_window(input);
+	struct pfr_order *order = &file->order;
+
+	if (!window || window->at % 8 != 0 || input->swapped || !file->started)
+		return 0;
+
+	const size_t most = PFR_MIN(window->size - window->at, order->capacity - order->used);
+	const uint64_t *const words = (const void *)window->bytes;
+	uint64_t oldest = UINT64_MAX, newest = 0;
+	size_t taken = 0;
+
+	while (most - taken >= sizeof(struct perf_event_header)) {
+		const struct perf_event_header *header =
+			(const void *)&words[(window->at + taken) / 8];
+		const struct perfring_layout *layout;
+		struct perfring_record record;
+
+		if (header->type >= PFR_RECORD_TOOL_TYPES || header->size % 8 != 0 ||
+		    header->size - 1U >= most - taken ||
+		    !(layout = pfr_events_find(&file->stream.events, header)) ||
+		    pfr_decode(&record, layout, header, NULL) < 0)
+			break;
+		oldest = PFR_MIN(oldest, record.time - 1); /* 0 is no time, and wraps */
+		newest = PFR_MAX(newest, record.time);
+		taken += header->size;
+	}
+	if (taken == 0)
+		return 0;
+	memcpy(pfr_order_room(order, taken), window->bytes + window->at, taken);
+	window->at += taken;
+	keep(file, input, taken, oldest + 1, newest);
+	return taken;
+}
+
 /* Takes up to a block's worth of records. Returns false if there were none to take. */
 static bool take_records(struct perfring_file *file, struct pfr_input *input)
 {
@@ -194,18 +233,19 @@ static bool take_records(struct perfring_file *file, struct pfr_input *input)
 	int ret = 0;
 
 	for (; taken < input->read_size; taken += frame.header.size) {
+		taken += take_plain_records(file, input);
 		ret = pfr_input_frame(input, &frame, &cause);
-		if (PFR_UNLIKELY(ret <= 0))
+		if (ret <= 0)
 			break;
-		if (PFR_UNLIKELY(frame.header.type >= PFR_RECORD_TOOL_TYPES)) {
+		if (frame.header.type >= PFR_RECORD_TOOL_TYPES) {
 			ret = take_tool_record(file, input, &frame, &cause);
 		} else {
-			if (PFR_UNLIKELY(!file->started))
+			if (!file->started)
 				settle(file, input);
 			file->started = true;
 			ret = take_kernel_record(file, input, &frame, &cause);
 		}
-		if (PFR_UNLIKELY(ret < 0)) {
+		if (ret < 0) {
 			if (ret != -EBADMSG)
 				break;
 			/* Its size was sound, so the records after it can be. */
