@@ -18,6 +18,9 @@ void compare_with_perf(const char *name)
 	struct perfring_attr *attr;
 	char *text;
 
+	/* Later versions have other defaults, and print their own probes first. */
+	if (test_shell(NULL, "perf --version | grep -q 'version 6\\.1\\.'") != 0)
+		test_skip("perf is not version 6.1");
 	ASSERT_OK(perfring_attr_parse_list(&attr, name, &test_error));
 	/* With an event that it cannot follow a task with, perf would count the whole machine. */
 	test_shell(&text, "perf stat -vv -e '%s' -e dummy:u true 2>&1", name);
