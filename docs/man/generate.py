@@ -101,8 +101,6 @@ def write_api(folder, *headers):
              "# SYNOPSIS", code("#include <perfring/perfring.h>"), LINK, "# DESCRIPTION",
              "Each header stands alone and has a page, which each of its functions' names leads to."]
     for header in map(pathlib.Path, headers):
-        if "/**" not in header.read_text():
-            continue
         parts.append(f"**perfring-{header.stem}**(3)\n: {write_header_page(folder, header)}")
     parts += ["# SEE ALSO", "**perf_event_open**(2), **sleeptrace**(1), **perfring-dump**(1)"]
     write_page(folder / "perfring.3", "\n\n".join(parts))

@@ -20,3 +20,20 @@ custom_target(
   install: true,
   install_dir: get_option('mandir'),
 )
+
+tools = {
+  'sleeptrace': 'show where threads sleep, for how long, and who wakes them',
+  'perfring-dump': 'print what a perf.data recording holds',
+}
+foreach tool, summary : get_option('examples') ? tools : {}
+  if not import('fs').is_file('..' / tool + '.md')
+    continue
+  endif
+  custom_target(
+    input: '..' / tool + '.md',
+    output: tool + '.1',
+    command: [generate, 'tool', '@OUTPUT@', '@INPUT@', summary],
+    install: true,
+    install_dir: get_option('mandir') / 'man1',
+  )
+endforeach

@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: MIT
+/* Tracing a command's sleeps, while calls fail. */
+#include <errno.h>
+
+#include <perfring/perfring.h>
+
+#include "faults/sweep.h"
+
+static int count_sleep(const struct perfring_sleep *sleep, void *context)
+{
+	*(int *)context += sleep->state != PERFRING_STATE_RUNNABLE && sleep->stack;
+	return 0;
+}
+
+static int trace(struct perfring_sleeps *sleeps, struct perfring_command *command,
+		 struct perfring_error *error)
+{
+	const struct perfring_tracer_options options = {
+		.size = sizeof(options),
+		.command = command,
+	};
+	struct perfring_tracer *tracer;
+	struct perfring_record record;
+	int ret = perfring_tracer_new(&tracer, sleeps, &options, error);
+
+	if (ret < 0)
+		return ret;
+	do
+		ret = perfring_tracer_next(tracer, &record, -1, error);
+	while (ret > 0 || ret == -EINTR);
+	perfring_tracer_free(tracer);
+	if (perfring_command_wait(command, NULL) != 0)
+		sweep_fail("the command did not carry on");
+	return ret < 0 ? ret : perfring_sleeps_finish(sleeps, error);
+}
+
+static int trace_sleep(struct perfring_error *error)
+{
+	int with_stacks = 0;
+	const struct perfring_sleeps_options options = {
+		.size = sizeof(options),
+		.on_sleep = count_sleep,
+		.context = &with_stacks,
+	};
+	struct perfring_command *command = NULL;
+	struct perfring_sleeps *sleeps = NULL;
+	struct perfring_system *system = NULL;
+	int ret = perfring_system_new(&system, NULL, error);
+
+	if (ret >= 0)
+		ret = perfring_sleeps_new(&sleeps, system, &options, error);
+	if (ret >= 0)
+		ret = perfring_command_new(&command, (char *[]){ "sleep", "0.002", NULL }, error);
+	if (ret >= 0)
+		ret = trace(sleeps, command, error);
+	perfring_command_free(command);
+	perfring_sleeps_free(sleeps);
+	perfring_system_free(system);
+	if (ret >= 0 && with_stacks == 0 && sweep_expects_everything())
+		sweep_fail("no sleep has a stack");
+	return ret;
+}
+
+TEST_EACH(tracing, FAULT_KINDS)
+{
+	static const char *const events[] = { "cs", "sched:sched_switch", "sched:sched_waking" };
+	struct perfring_attr attr;
+
+#ifndef PFR_HAVE_TRACEEVENT
+	test_skip("built without libtraceevent");
+#endif
+	test_need_root();
+	fault_spare("libtraceevent");
+	/* Closing the last event of a tracepoint is slow, so hold one of each. */
+	for (size_t i = 0; i < PFR_COUNT(events); i++) {
+		ASSERT_OK(perfring_attr_parse(&attr, events[i], &test_error));
+		ASSERT_OK(perfring_event_open(&attr, 0, -1, -1, 0, &test_error));
+	}
+	sweep(trace_sleep, (enum fault_kind)_i);
+}
+END_TEST
