@@ -21,6 +21,8 @@ foreach linkage, library : bench_linkages
   endforeach
 endforeach
 
+benchmark('overhead', executable('overhead', 'overhead.c', dependencies: [bench_dep, perfring_dep]))
+
 # Events.
 foreach linkage, library : bench_linkages
   foreach name, peers : {'counting': [], 'fields': [traceevent_dep.found() ? traceevent_dep.as_system() : disabler()]}

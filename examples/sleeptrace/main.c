@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -29,7 +30,9 @@ static int on_sleep(const struct perfring_sleep *sleep, void *unused)
 	const int ret = profile_add_sleep(&profile, sleep, &kind, &error);
 
 	(void)unused;
-	if (ret == 0 && output.timeline && sleep->start && (kind || (sleep->basis == PERFRING_BASIS_SKIPPED && profile_wants_sleep(&profile, sleep))))
+	if (ret == 0 && output.timeline && sleep->start &&
+	    (kind ||
+	     (sleep->basis == PERFRING_BASIS_SKIPPED && profile_wants_sleep(&profile, sleep))))
 		trace_keep(output.timeline, sleep, kind);
 	return ret;
 }
@@ -56,8 +59,9 @@ static int replay(struct perfring_sleeps *sleeps)
 {
 	struct perfring_file *file;
 	struct perfring_record record;
-	int ret = strcmp(options.input, "-") == 0 ? perfring_file_new_fd(&file, STDIN_FILENO, NULL, &error)
-						  : perfring_file_new(&file, options.input, NULL, &error);
+	int ret = strcmp(options.input, "-") == 0
+			  ? perfring_file_new_fd(&file, STDIN_FILENO, NULL, &error)
+			  : perfring_file_new(&file, options.input, NULL, &error);
 
 	if (ret < 0)
 		return ret;
@@ -69,14 +73,18 @@ static int replay(struct perfring_sleeps *sleeps)
 
 	/* A damaged recording still gets the report of what could be read. */
 	const struct perfring_error damage = error;
-	const bool has_switches = perfring_sleeps_window(sleeps)->evidence != PERFRING_EVIDENCE_NONE;
+	const bool has_switches =
+		perfring_sleeps_window(sleeps)->evidence != PERFRING_EVIDENCE_NONE;
 	const int reported = has_switches ? perfring_sleeps_finish(sleeps, &error) : 0;
 
 	perfring_file_free(file);
 	if (ret < 0)
 		error = damage;
 	else if (!has_switches)
-		return fail(&error, 0, "%s holds no context switches; make it with sleeptrace --save, or with perf record -g -e sched:sched_switch --switch-events", options.input);
+		return fail(&error, 0,
+			    "%s holds no context switches; make it with sleeptrace --save, or with "
+			    "perf record -g -e sched:sched_switch --switch-events",
+			    options.input);
 	return ret < 0 ? ret : reported;
 }
 
@@ -94,17 +102,28 @@ static void on_signal(int number, siginfo_t *info, void *unused)
 	errno = saved;
 }
 
+/* The kernel's struct sched_attr, whose header clashes with libc's. */
+struct scheduling {
+	uint32_t size, policy;
+	uint64_t flags;
+	int32_t nice;
+	uint32_t priority;
+	uint64_t slice_ns, deadline, period;
+};
+
 /* The command has been forked by now, so it gets none of this. */
 static void prepare_process(void)
 {
 	static const int signals[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
 	static const int limits[] = { RLIMIT_NOFILE, RLIMIT_MEMLOCK };
-	const struct sigaction action = { .sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART };
+	const struct sigaction action = { .sa_sigaction = on_signal,
+					  .sa_flags = SA_SIGINFO | SA_RESTART };
 	struct sigaction old;
 	struct rlimit limit;
 
 	for (size_t i = 0; i < sizeof(signals) / sizeof(*signals); i++)
-		if (sigaction(signals[i], &action, &old) == 0 && signals[i] == SIGHUP && old.sa_handler == SIG_IGN)
+		if (sigaction(signals[i], &action, &old) == 0 && signals[i] == SIGHUP &&
+		    old.sa_handler == SIG_IGN)
 			sigaction(SIGHUP, &old, NULL);
 	/* An ignored SIGCHLD would throw away the command's status. */
 	signal(SIGCHLD, SIG_DFL);
@@ -112,10 +131,13 @@ static void prepare_process(void)
 		if (getrlimit(limits[i], &limit) == 0)
 			setrlimit(limits[i], &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 	/* A reader that waits for a CPU loses records. Without privilege this does nothing. */
-	setpriority(PRIO_PROCESS, 0, -20);
+	syscall(SYS_sched_setattr, 0,
+		&(struct scheduling){ sizeof(struct scheduling), .nice = -20, .slice_ns = 300000 },
+		0);
 }
 
-static int follow(struct perfring_tracer *tracer, struct perfring_sleeps *sleeps, struct perfring_writer *writer)
+static int follow(struct perfring_tracer *tracer, struct perfring_sleeps *sleeps,
+		  struct perfring_writer *writer)
 {
 	const struct perfring_window *window = perfring_sleeps_window(sleeps);
 	struct perfring_record record;
@@ -187,7 +209,8 @@ static int await_command(void)
 	for (int waited_ms = 0; waited_ms < GRACE_MS; waited_ms += stop_signal ? 10 : 0) {
 		siginfo_t ended = { 0 };
 
-		if (waitid(P_PID, (id_t)command_pid, &ended, WEXITED | WNOHANG | WNOWAIT) < 0 || ended.si_pid) {
+		if (waitid(P_PID, (id_t)command_pid, &ended, WEXITED | WNOHANG | WNOWAIT) < 0 ||
+		    ended.si_pid) {
 			command_pid = 0;
 			return perfring_command_wait(command, &error);
 		}

@@ -18,6 +18,7 @@
 #define BOUNDARY_SPACING 8U
 /* Only a stand-in, for a class that has no fresh specimen. */
 #define STALE_WEIGHT 1e-9
+#define WAKER_SEARCH 64U
 
 static size_t bucket_of(uint64_t duration)
 {
@@ -26,7 +27,8 @@ static size_t bucket_of(uint64_t duration)
 
 	const unsigned int octave = 63 - (unsigned int)__builtin_clzll(duration);
 
-	return PFR_MIN((octave - SHORTEST_OCTAVE) * 4 + (size_t)(duration >> (octave - 2) & 3), PFR_DURATION_BUCKETS - 1);
+	return PFR_MIN((octave - SHORTEST_OCTAVE) * 4 + (size_t)(duration >> (octave - 2) & 3),
+		       PFR_DURATION_BUCKETS - 1);
 }
 
 void pfr_estimator_skip(struct pfr_estimator *estimator, uint64_t duration)
@@ -46,21 +48,40 @@ static void weigh_burst(struct pfr_estimator *estimator)
 	const double half = (double)estimator->gap / 2;
 
 	for (size_t i = estimator->burst_start; i < estimator->specimens.count; i++)
-		estimator->specimens.items[i].weight += (estimator->gap_before + half) / (double)count;
+		estimator->specimens.items[i].weight +=
+			(estimator->gap_before + half) / (double)count;
 	estimator->gap_before = count ? half : estimator->gap_before + 2 * half;
 	estimator->burst_start = estimator->specimens.count;
 	estimator->gap = 0;
 }
 
-bool pfr_estimator_observe(struct pfr_estimator *estimator, const struct perfring_sleep *sleep,
-			   bool from_outside)
+static void borrow_waker(const struct pfr_estimator *estimator, struct pfr_specimen *specimen)
 {
-	struct pfr_specimen specimen = { sleep->duration, 1, sleep->state, sleep->stack, sleep->waker };
+	for (size_t back = 1; back <= PFR_MIN(estimator->specimens.count, WAKER_SEARCH); back++) {
+		const struct pfr_specimen *other =
+			&estimator->specimens.items[estimator->specimens.count - back];
+
+		if (other->stack != specimen->stack)
+			continue;
+		specimen->waker = other->waker;
+		specimen->waker.cpu_wait = PFR_MIN(other->waker.cpu_wait, specimen->duration);
+		memcpy(specimen->waker_name, other->waker_name, PFR_NAME_SIZE);
+		return;
+	}
+}
+
+bool pfr_estimator_observe(struct pfr_estimator *estimator, const struct perfring_sleep *sleep,
+			   bool from_outside, bool outlasted_burst)
+{
+	struct pfr_specimen specimen = { sleep->duration, 1, sleep->state, sleep->stack,
+					 sleep->waker };
 
 	if (!from_outside && estimator->gap > 0)
 		weigh_burst(estimator);
 	if (sleep->waker.name)
 		strncat(specimen.waker_name, sleep->waker.name, PFR_NAME_SIZE - 1);
+	if (outlasted_burst && sleep->waker.kind == PERFRING_WAKER_UNOBSERVED)
+		borrow_waker(estimator, &specimen);
 	if (!PFR_VECTOR_PUSH(&estimator->specimens, specimen))
 		return false;
 	if (from_outside) {
@@ -98,7 +119,8 @@ static int give(struct pfr_bucket *bucket, uint64_t count, const struct pfr_spec
 		struct perfring_sleep sleep, const struct perfring_sleeps_options *options)
 {
 	sleep.count = count;
-	sleep.duration = count == bucket->count ? bucket->time : bucket->time / bucket->count * count;
+	sleep.duration =
+		count == bucket->count ? bucket->time : bucket->time / bucket->count * count;
 	sleep.longest = PFR_MIN(bucket->longest, sleep.duration);
 	sleep.basis = like ? PERFRING_BASIS_ESTIMATED : PERFRING_BASIS_UNATTRIBUTED;
 	if (like) {
@@ -106,7 +128,9 @@ static int give(struct pfr_bucket *bucket, uint64_t count, const struct pfr_spec
 		sleep.stack = like->stack;
 		sleep.waker = like->waker;
 		sleep.waker.name = like->waker.name ? like->waker_name : NULL;
-		sleep.waker.cpu_wait = (uint64_t)((double)sleep.duration * (double)like->waker.cpu_wait / ((double)like->duration + 1));
+		sleep.waker.cpu_wait =
+			(uint64_t)((double)sleep.duration * (double)like->waker.cpu_wait /
+				   ((double)like->duration + 1));
 	}
 	bucket->time -= sleep.duration;
 	bucket->count -= count;
@@ -115,7 +139,8 @@ static int give(struct pfr_bucket *bucket, uint64_t count, const struct pfr_spec
 	return options->on_sleep ? options->on_sleep(&sleep, options->context) : 0;
 }
 
-struct class {
+struct class
+{
 	struct pfr_bucket *buckets, *buckets_end;
 	const struct pfr_specimen *specimens;
 	size_t specimen_count;
@@ -137,7 +162,8 @@ static int match_ranks(struct class class, const struct perfring_sleep *sleep,
 
 		if (i + 1 < class.specimen_count) {
 			passed += like->weight;
-			reach = PFR_MIN((uint64_t)((double)skipped * passed / total + 0.5), skipped);
+			reach = PFR_MIN((uint64_t)((double)skipped * passed / total + 0.5),
+					skipped);
 		}
 		while (given < reach) {
 			while (class.buckets->count == 0)
@@ -161,7 +187,8 @@ static void retire_specimens(struct pfr_estimator *estimator)
 	size_t kept = 0;
 
 	for (size_t i = 0; i < estimator->specimens.count; i++) {
-		const bool is_same = kept > 0 && bucket_of(specimens[kept - 1].duration) == bucket_of(specimens[i].duration);
+		const bool is_same = kept > 0 && bucket_of(specimens[kept - 1].duration) ==
+							 bucket_of(specimens[i].duration);
 
 		if (!is_same || specimens[i].weight > specimens[kept - 1].weight)
 			specimens[(kept += !is_same) - 1] = specimens[i];
@@ -182,19 +209,24 @@ int pfr_estimator_settle(struct pfr_estimator *estimator, struct perfring_sleep 
 
 	weigh_burst(estimator);
 	if (estimator->specimens.count > 1)
-		qsort(estimator->specimens.items, estimator->specimens.count, sizeof(struct pfr_specimen), by_duration);
+		qsort(estimator->specimens.items, estimator->specimens.count,
+		      sizeof(struct pfr_specimen), by_duration);
 	for (size_t i = 0; i < PFR_DURATION_BUCKETS; i++)
 		crowd[i] = (double)estimator->skipped[i].count;
 	PFR_FOR_EACH(specimen, &estimator->specimens)
 		crowd[bucket_of(specimen->duration)] += specimen->weight;
 
-	for (size_t from = FIRST_BOUNDARY, end = 0; ret == 0 && end < PFR_DURATION_BUCKETS; from += BOUNDARY_SPACING) {
+	for (size_t from = FIRST_BOUNDARY, end = 0; ret == 0 && end < PFR_DURATION_BUCKETS;
+	     from += BOUNDARY_SPACING) {
 		const size_t first = next;
 
 		end = find_boundary(crowd, from);
-		while (next < estimator->specimens.count && bucket_of(estimator->specimens.items[next].duration) < end)
+		while (next < estimator->specimens.count &&
+		       bucket_of(estimator->specimens.items[next].duration) < end)
 			next++;
-		class = (struct class){ class.buckets_end, estimator->skipped + end, next > first ? &estimator->specimens.items[first] : NULL, next - first };
+		class = (struct class){ class.buckets_end, estimator->skipped + end,
+					next > first ? &estimator->specimens.items[first] : NULL,
+					next - first };
 		if (class.specimen_count > 0 || last)
 			ret = match_ranks(class, &sleep, options);
 	}

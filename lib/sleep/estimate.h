@@ -38,9 +38,12 @@ struct pfr_estimator {
 
 void pfr_estimator_skip(struct pfr_estimator *estimator, uint64_t duration);
 
-/* False if memory ran out. A sleep that was read from outside was chosen for its length. */
+/*
+ * False if memory ran out. A sleep that was read from outside was chosen for its length. One that
+ * outlasted its burst says nothing about wakers.
+ */
 bool pfr_estimator_observe(struct pfr_estimator *estimator, const struct perfring_sleep *sleep,
-			   bool from_outside);
+			   bool from_outside, bool outlasted_burst);
 
 /*
  * Gives the skipped sleeps to `options->on_sleep`, as `sleep` with the rest filled in. Those like

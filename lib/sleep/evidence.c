@@ -28,7 +28,9 @@ static int pair_ids(struct perfring_sleeps *sleeps, int32_t tid, int32_t root_ti
 
 static struct pfr_thread *find_by_root_tid(const struct perfring_sleeps *sleeps, int32_t root_tid)
 {
-	const int32_t *local = sleeps->in_namespace ? pfr_table_find(&sleeps->local_tids, (uint32_t)root_tid) : &root_tid;
+	const int32_t *local = sleeps->in_namespace
+				       ? pfr_table_find(&sleeps->local_tids, (uint32_t)root_tid)
+				       : &root_tid;
 
 	return local ? pfr_thread_find_living(sleeps, *local) : NULL;
 }
@@ -66,7 +68,8 @@ static int kernel_stack(struct perfring_sleeps *sleeps, const struct perfring_re
 	struct perfring_callchain *chain = &trimmed.sample.callchain;
 
 	for (chain->count = 0; chain->count < record->sample.callchain.count; chain->count++)
-		if (chain->entries[chain->count] >= PERF_CONTEXT_MAX && chain->entries[chain->count] != PERF_CONTEXT_KERNEL)
+		if (chain->entries[chain->count] >= PERF_CONTEXT_MAX &&
+		    chain->entries[chain->count] != PERF_CONTEXT_KERNEL)
 			break;
 	trimmed.attr = &chain_only;
 	return perfring_system_stack(sleeps->system, &trimmed, stack, error);
@@ -82,11 +85,14 @@ static int take_waking(struct perfring_sleeps *sleeps, const struct perfring_rec
 		return 0;
 	/* The idle task wakes others only on behalf of an interrupt. */
 	if (hit->context == PERFRING_CONTEXT_TASK && hit->current_tid != 0)
-		waker = (struct perfring_waker){ PERFRING_WAKER_THREAD, PFR_MAX(record->pid, 0), PFR_MAX(record->tid, 0) };
+		waker = (struct perfring_waker){ PERFRING_WAKER_THREAD, PFR_MAX(record->pid, 0),
+						 PFR_MAX(record->tid, 0) };
 
-	const bool is_target = waker.kind == PERFRING_WAKER_THREAD && pfr_thread_find(sleeps, waker.tid);
-	const int ret = is_target ? perfring_system_stack(sleeps->system, record, &waker.stack, error)
-				  : kernel_stack(sleeps, record, &waker.stack, error);
+	const bool is_target =
+		waker.kind == PERFRING_WAKER_THREAD && pfr_thread_find(sleeps, waker.tid);
+	const int ret = is_target
+				? perfring_system_stack(sleeps->system, record, &waker.stack, error)
+				: kernel_stack(sleeps, record, &waker.stack, error);
 	const struct perfring_waker *known = &sleeper->clues.waker;
 
 	if (ret < 0)
@@ -96,7 +102,7 @@ static int take_waking(struct perfring_sleeps *sleeps, const struct perfring_rec
 	    known->stack && known->tid == waker.tid && known->stack->depth >= waker.stack->depth)
 		return 0;
 	sleeps->woke_from_outside = waker.kind == PERFRING_WAKER_THREAD && !is_target;
- sleeper->clues.waker = waker;
+	sleeper->clues.waker = waker;
 	sleeper->clues.woken_at = sleeps->window.end;
 	return 0;
 }
@@ -112,7 +118,9 @@ static int take_stat(struct perfring_sleeps *sleeps, const struct pfr_part *part
 	    !perfring_field_number(part->field, raw, &delay) || delay < 0)
 		return 0;
 	if (thread->clues.state == PERFRING_STATE_UNKNOWN)
-		thread->clues.state = part->role == PFR_ROLE_STAT_SLEEP ? PERFRING_STATE_INTERRUPTIBLE : PERFRING_STATE_UNINTERRUPTIBLE;
+		thread->clues.state = part->role == PFR_ROLE_STAT_SLEEP
+					      ? PERFRING_STATE_INTERRUPTIBLE
+					      : PERFRING_STATE_UNINTERRUPTIBLE;
 	thread->clues.accounted = true;
 	return pfr_thread_give_sleep(sleeps, thread, (uint64_t)delay, false, error);
 }
@@ -140,7 +148,8 @@ static int take_look(struct perfring_sleeps *sleeps, const struct perfring_recor
 	struct pfr_thread *thread = pfr_thread_find_living(sleeps, record->tid);
 
 	if (thread && thread->phase == PFR_PHASE_UNSEEN)
-		thread->phase = detail->addr == PFR_NOTE_RUNNING ? PFR_PHASE_RUNNING : PFR_PHASE_ASLEEP;
+		thread->phase =
+			detail->addr == PFR_NOTE_RUNNING ? PFR_PHASE_RUNNING : PFR_PHASE_ASLEEP;
 	if (!thread || thread->phase != PFR_PHASE_ASLEEP || detail->addr == PFR_NOTE_RUNNING ||
 	    (!thread->began_unseen && thread->began + detail->weight > record->time))
 		return 0;
@@ -160,6 +169,8 @@ static int take_note(struct perfring_sleeps *sleeps, const struct perfring_recor
 {
 	if (detail->addr == PFR_NOTE_STACKS_OFF || detail->addr == PFR_NOTE_STACKS_ON)
 		sleeps->stacks_are_off = detail->addr == PFR_NOTE_STACKS_OFF;
+	if (detail->addr == PFR_NOTE_STACKS_ON)
+		sleeps->stacks_on_at = sleeps->window.end;
 	sleeps->stacks_were_off |= sleeps->stacks_are_off;
 	if (detail->addr == PFR_NOTE_POLLING)
 		sleeps->window.evidence = PERFRING_EVIDENCE_POLLS;

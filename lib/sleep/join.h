@@ -66,6 +66,7 @@ struct perfring_sleeps {
 	struct perfring_window window;	   /* its end is the latest time so far */
 	bool has_started;
 	bool stacks_are_off, stacks_were_off;
+	uint64_t stacks_on_at;
 	size_t specimens;
 
 	struct pfr_table threads; /* by tid, of struct pfr_thread * */
@@ -79,7 +80,7 @@ struct perfring_sleeps {
 	bool has_tracer;
 	PFR_VECTOR(int32_t) wanted; /* threads that may need a look from outside */
 	uint64_t last_cut_at;
- bool woke_from_outside; /* the last record was a wake-up by a thread that is no target */
+	bool woke_from_outside; /* the last record was a wake-up by a thread that is no target */
 };
 
 /* roles.c: works out the parts of the events that are new in `stream`. */
@@ -122,7 +123,8 @@ typedef int pfr_thread_fn(struct perfring_sleeps *sleeps, struct pfr_thread *thr
 int pfr_threads_visit(struct perfring_sleeps *sleeps, pfr_thread_fn *visit,
 		      struct perfring_error *error);
 
-static inline struct pfr_thread *pfr_thread_find_living(const struct perfring_sleeps *sleeps, int32_t tid)
+static inline struct pfr_thread *pfr_thread_find_living(const struct perfring_sleeps *sleeps,
+							int32_t tid)
 {
 	struct pfr_thread *thread = pfr_thread_find(sleeps, tid);
 

@@ -121,7 +121,8 @@ static int estimate(struct perfring_sleeps *sleeps, struct pfr_thread *thread,
 		pfr_estimator_skip(*estimator, sleep->duration);
 		return 0;
 	}
-	if (!pfr_estimator_observe(*estimator, sleep, thread->clues.from_outside))
+	if (!pfr_estimator_observe(*estimator, sleep, thread->clues.from_outside,
+				   sleeps->stacks_are_off || sleeps->stacks_on_at > thread->began))
 		return PFR_NO_MEMORY(error);
 	if (++sleeps->specimens == SPECIMENS_IN_ALL) {
 		sleeps->specimens = 0;

@@ -24,3 +24,16 @@ executable(
   link_args: '-fno-sanitize=all',
   dependencies: dependency('threads'),
 )
+
+if get_option('examples')
+  suites += {
+    'sleeptrace': executable(
+      'test-sleeptrace',
+      'report.c',
+      'sleeptrace-command.c',
+      'sleeptrace-findings.c',
+      'small.c',
+      dependencies: harness_dep,
+    ),
+  }
+endif

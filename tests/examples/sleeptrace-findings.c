@@ -1,0 +1,302 @@
+// SPDX-License-Identifier: MIT
+/* What sleeptrace finds, against the traced program's own clock. */
+#include "report.h"
+
+/* Emulation makes the system calls around a sleep, which the program's clock includes, slow. */
+#define TOLERANCE (test_in_guest() ? 0.1 : 0.02)
+
+static void assert_four_sites(double tolerance)
+{
+	assert_site("wait_for_mutex", tolerance);
+	assert_site("wait_for_pipe", tolerance);
+	assert_site("wait_for_timer", tolerance);
+	assert_site("wait_for_child", tolerance);
+}
+
+TEST(python_sleeps_from_start_to_schedule)
+{
+	test_need_root();
+	test_need_program("python3");
+	MUST_RUN("$TRACE -f folded -- \"$(python3 -c 'import sys; print(sys.executable)')\" -c "
+		 "'import time; time.sleep(1)'");
+	ck_assert_double_eq_tol(folded("python*;_start;*Eval*nanosleep*;schedule_\\[k\\]*"),
+				1020 * MILLISECOND, 22 * MILLISECOND);
+}
+
+TEST(each_site_matches_the_programs_clock)
+{
+	test_need_root();
+	MUST_RUN("before=$(cat /proc/sys/kernel/sched_schedstats /proc/mounts); $TRACE -f folded "
+		 "$W sites && "
+		 "[ \"$before\" = \"$(cat /proc/sys/kernel/sched_schedstats /proc/mounts)\" ]");
+	assert_four_sites(TOLERANCE);
+	ck_assert(folded("workload;_start;*;main;run_sites;wait_for_timer;nap;*;schedule_\\[k\\];__"
+			 "schedule_\\[k\\]") > 199 * MILLISECOND);
+	ck_assert(folded("helper;*;help;nap;*") > 549 * MILLISECOND);
+}
+
+TEST(the_waker_is_the_code_that_held_the_lock)
+{
+	test_need_root();
+	MUST_RUN("$TRACE -f wakeups $W sites");
+	ck_assert(folded("workload;*;wait_for_mutex;*;--;try_to_wake_up_\\[k\\];*;release_mutex;"
+			 "help;*;helper") > 200 * MILLISECOND);
+	ck_assert(folded("workload;*;wait_for_pipe;*;--;*;feed_pipe;help;*;helper") >
+		  200 * MILLISECOND);
+	ck_assert(folded("*;wait_for_timer;*;--;*\\[not observed\\]") +
+			  folded("*;wait_for_timer;*;--;*\\[interrupt\\]") >
+		  199 * MILLISECOND);
+	MUST_RUN("$TRACE -f wakeups --wakers none $W names");
+	ck_assert(folded("*;--;\\[not observed\\]") == folded("*"));
+}
+
+TEST(a_timer_is_not_blamed_on_the_thread_that_it_interrupts)
+{
+	test_need_root();
+	MUST_RUN("$TRACE -f wakeups $W timer 400");
+	ck_assert(folded("*;wait_for_timer;*;--;*keep_spinning*") +
+			  folded("*;wait_for_timer;*;workload") ==
+		  0);
+	/* On a busy machine it may land on somebody else. */
+	ck_assert(folded("*;wait_for_timer;*;--;*hrtimer*;\\[interrupt\\]") > 0 ||
+		  (!test_in_guest() && folded("*;wait_for_timer;*;--;\\[not observed\\]") > 0));
+}
+
+TEST(all_wakers_name_outsiders_without_their_user_stacks)
+{
+	test_need_guest();
+	MUST_RUN("mkfifo fifo; { sleep 2; echo; sleep 1; } >fifo & $TRACE -f wakeups --wakers all "
+		 "-- sh -c 'read x; exec $0 disk 10' $W <fifo; wait");
+	ck_assert(folded("sh;*pipe_read*;--;*pipe_write*_\\[k\\];sh") > 0);
+	ck_assert(folded("*;wait_for_timer;*;--;*hrtimer*;\\[interrupt\\]") > 199 * MILLISECOND);
+	ck_assert(folded("*;wait_for_disk;*;--;*nvme*;\\[interrupt\\]") > 0);
+	ck_assert(folded("*;--;*[^]];sh") == 0);
+}
+
+TEST(states_are_told_apart)
+{
+	test_need_guest();
+	MUST_RUN("$TRACE -f folded --state uninterruptible $W disk 20");
+	ck_assert(folded("*;wait_for_disk;*") > 30 * MILLISECOND &&
+		  folded("*;wait_for_timer;*") == 0);
+	MUST_RUN("$TRACE -f folded --state interruptible $W disk 20");
+	ck_assert(folded("*;wait_for_disk;*") == 0 && folded("*;wait_for_timer;*") > 0);
+}
+
+TEST(a_preempted_spinner_is_runnable_and_not_asleep)
+{
+	test_need_root();
+	MUST_RUN("$TRACE --save saved -f json $W spinners 400");
+	ck_assert(json_number("\"threads\"", "waiting_ns") > 100 * MILLISECOND);
+	MUST_RUN("$TRACE -i saved -f folded");
+	ck_assert(folded("*;keep_spinning;*") == 0);
+	MUST_RUN("$TRACE -i saved -f folded --state runnable");
+	ck_assert(folded("*;keep_spinning;*") > 200 * MILLISECOND);
+}
+
+TEST(filters_select_threads_and_durations)
+{
+	test_need_root();
+	MUST_RUN("$S --save saved $W sites && $TRACE -i saved -f folded --thread 'HELP*'");
+	ck_assert(folded("helper;*") == folded("*") && folded("*") > 0);
+	MUST_RUN("$TRACE -i saved -f folded --min 280MS --max '0.6 s'");
+	ck_assert(folded("*;wait_for_child;*") > 0 && folded("*;wait_for_timer;*") == 0);
+	MUST_RUN("$TRACE -i saved -f folded --max 280ms");
+	ck_assert(folded("*;wait_for_child;*") == 0 && folded("*;wait_for_timer;*") > 0);
+}
+
+static void assert_deadlock(pid_t pid, double least)
+{
+	MUST_RUN("$TRACE -f folded -d 0.3 -p %d", pid);
+	ck_assert_msg(folded("workload;_start;*;run_deadlock;lock_second;*") > least, "%s", report);
+	ck_assert_msg(folded("backwards;*;lock_backwards;lock_first;*") > least, "%s", report);
+	ck_assert(folded("*unattributed*") == 0 && folded("*\\[cut\\]*") == 0);
+}
+
+TEST(a_deadlocked_process_shows_whole_stacks_for_the_whole_window)
+{
+	test_need_root();
+
+	const pid_t pid = start_workload("deadlock");
+
+	assert_deadlock(pid, 299 * MILLISECOND);
+	MUST_RUN("$TRACE -f json -d 0.2 -t %d", pid);
+	ck_assert(json_number("\"threads\"", "asleep_ns") == json_number("", "duration_ns"));
+	ck_assert(json_number("\"stacks\"", "total_ns") == json_number("", "duration_ns"));
+	ASSERT_LACKS(report, "backwards");
+	MUST_RUN("$TRACE -f json -d 0.5 --interval 0.2 -p %d && grep -c "
+		 "'\"duration_ns\":200000000,.*lock_first' report",
+		 pid);
+	ck_assert_int_ge(strtol(answer, NULL, 10), 2);
+}
+
+TEST(a_stack_that_the_kernel_cut_is_completed)
+{
+	test_need_root();
+	MUST_RUN("$TRACE -f folded $W buffer");
+	ck_assert_msg(
+		folded("workload;_start;*;run_buffer;read_into_fresh_buffer;*;schedule_\\[k\\]*") >
+			400 * MILLISECOND,
+		"%s", report);
+}
+
+TEST(a_thread_that_execs_is_followed_under_its_new_id)
+{
+	test_need_root();
+	MUST_RUN("$TRACE -f folded $W exec");
+	assert_site("wait_for_timer", TOLERANCE);
+}
+
+TEST(in_a_pid_namespace_ids_are_local_and_wakers_are_found)
+{
+	test_need_root();
+	test_need_program("unshare");
+	if (run("unshare -pf --mount-proc true") != 0)
+		test_skip("no pid namespace can be made");
+	MUST_RUN("unshare -pf --mount-proc $TRACE --save saved -f folded $W sites");
+	assert_four_sites(TOLERANCE);
+	MUST_RUN("$TRACE -i saved -f json");
+	ck_assert(json_number("\"name\":\"helper\"", "tid") < 10);
+	MUST_RUN("$TRACE -i saved -f wakeups");
+	ck_assert(folded("*;wait_for_mutex;*;--;*;release_mutex;*;helper") > 200 * MILLISECOND);
+}
+
+TEST(the_system_and_a_cgroup_can_be_targets)
+{
+	test_need_guest();
+
+	const pid_t pid = start_workload("deadlock");
+
+	MUST_RUN("$TRACE -f json -a -d 0.5");
+	ASSERT_HAS(report, "lock_backwards");
+	ASSERT_HAS(report, "kthreadd");
+	ASSERT_LACKS(report, "\"tid\":0");
+	ASSERT_LACKS(report, "\"tid\":-1");
+	MUST_RUN("cd /sys/fs/cgroup && echo +pids >cgroup.subtree_control && mkdir -p stuck && "
+		 "echo %d >stuck/cgroup.procs && "
+		 "cd - && $TRACE -f folded --cgroup /stuck -d 0.3",
+		 pid);
+	ck_assert(folded("*;lock_first;*") + folded("*;lock_second;*") == folded("*") &&
+		  folded("*") > 0);
+	MUST_RUN("$TRACE -f folded --cpu-wide -p %d -d 0.3", pid);
+	ck_assert(folded("*;lock_first;*") + folded("*;lock_second;*") == folded("*") &&
+		  folded("*") > 0);
+}
+
+/* Below the budget nothing is estimated. Above it the account still closes. */
+TEST(sampling_starts_at_the_budget_and_keeps_the_totals)
+{
+	test_need_root();
+	MUST_RUN("$TRACE -f json $W pingpong 500");
+	ck_assert(json_number("", "skipped_stacks") == 0 &&
+		  json_number("\"stacks\"", "estimated_ns") == 0);
+
+	MUST_RUN("$TRACE --save saved -f json --budget 100 $W pingpong %d",
+		 test_in_guest() ? 3000 : 50000);
+	ck_assert(json_number("", "skipped_stacks") > 0 &&
+		  json_number("\"stacks\"", "estimated_ns") > 0);
+	ck_assert(json_number("", "switches") >= own_clock("switches"));
+	ASSERT_HAS(report, "placed by estimate");
+
+	const double asleep = json_number("\"name\":\"echo\"", "asleep_ns");
+
+	MUST_RUN("$TRACE -i saved -f folded --thread echo");
+	ck_assert_double_eq_tol(folded("*"), asleep, 10000);
+}
+
+TEST(sampled_stacks_find_every_site)
+{
+	test_need_root();
+	test_need_host();
+	MUST_RUN("$TRACE -f folded $W mixed 20000");
+	assert_site("ask_once", 0.1);
+	assert_site("beside_longer", 0.25);
+	assert_site("after_longer", 0.25);
+	ck_assert(folded("*;ask_slowly;*") > folded("*;ask_quickly;*") &&
+		  folded("*;ask_quickly;*") > 0);
+}
+
+TEST(exact_takes_every_stack_or_counts_the_loss)
+{
+	test_need_root();
+	MUST_RUN("$TRACE -f json --exact $W pingpong %d", test_in_guest() ? 2000 : 20000);
+	ck_assert(json_number("", "skipped_stacks") == 0);
+	ck_assert(json_number("", "lost_records") > 0 || !strstr(report, "unattributed"));
+}
+
+TEST(a_storm_of_processes_keeps_flat_memory_and_a_closed_account)
+{
+	const long count = getenv("PERFRING_TEST_QUICK") ? 200 : 50000;
+	double peaks[2];
+
+	test_need_root();
+	for (int i = 0; i < 2; i++) {
+		/* The workload ends, and the shell then asks how large its parent has ever been. */
+		MUST_RUN("$TRACE -f json -- sh -c '$0 storm %ld; grep VmHWM /proc/$PPID/status' $W",
+			 i ? count : count / 10);
+		peaks[i] = own_clock("VmHWM:");
+	}
+	ck_assert(json_number("", "lost_records") == 0);
+	ck_assert_msg(getenv("PERFRING_TEST_QUICK") || peaks[1] < peaks[0] + 4096,
+		      "%.0f and %.0f KiB", peaks[0], peaks[1]);
+
+	long threads = 0;
+
+	for (const char *next = report; (next = strstr(next, ",\"threads\":")); next++)
+		threads += strtol(next + strlen(",\"threads\":"), NULL, 10);
+	ck_assert(threads >= count + 2 && threads <= count + 3);
+}
+
+TEST(without_root_times_are_exact_and_stacks_are_read_from_outside)
+{
+	become_user(2);
+	MUST_RUN("$TRACE -f folded $W sites");
+	assert_four_sites(TOLERANCE);
+	ck_assert(folded("workload;_start;*;main;run_sites;wait_for_timer;*") > 0);
+	ASSERT_HAS(complaints, "Root or CAP_PERFMON would add");
+	MUST_RUN("$TRACE -f folded $W pingpong 2000");
+	ck_assert(folded("echo;\\[unattributed\\]") > 0);
+}
+
+TEST(where_perf_events_are_forbidden_proc_is_sampled)
+{
+	become_user(3);
+	MUST_RUN("$TRACE -f folded $W sites");
+	assert_four_sites(0.35);
+	ASSERT_HAS(complaints, "estimates from sampling /proc");
+	assert_deadlock(start_workload("deadlock"), 200 * MILLISECOND);
+	ck_assert_int_eq(run("$TRACE -a -d 0.1"), 1);
+	ASSERT_HAS(complaints, "perf_event_paranoid");
+}
+
+TEST(the_demo_works_for_an_ordinary_user_under_yama)
+{
+	test_need_guest();
+	MUST_RUN("echo 1 >/proc/sys/kernel/yama/ptrace_scope && cp %s . && rm report complaints",
+		 test_built("examples/convoy"));
+	become_user(3);
+	MUST_RUN("$TRACE ./convoy");
+	ASSERT_HAS(report, "worker in append_to_log");
+}
+
+TEST(the_schedstat_method_agrees_with_the_default)
+{
+	test_need_root();
+	if (test_in_guest())
+		MUST_RUN("echo 0 >/proc/sys/kernel/sched_schedstats");
+	else if (run("grep -q 1 /proc/sys/kernel/sched_schedstats") == 0)
+		test_need_guest();
+	ck_assert_int_eq(run("$TRACE --method schedstat $W sites"), 1);
+	ck_assert(strstr(complaints, "schedstats is off") ||
+		  strstr(complaints, "has no schedstats"));
+	if (!test_in_guest())
+		return;
+	MUST_RUN("echo 1 >/proc/sys/kernel/sched_schedstats; $TRACE --method schedstat --save "
+		 "saved -f folded $W sites");
+	/* From 6.12 on it can miss a sleep, and must then say so. */
+	if (test_guest_is("6.12") && strstr(complaints, "schedstats missed"))
+		return;
+	assert_four_sites(TOLERANCE);
+	MUST_RUN("$TRACE -i saved -f json");
+	ASSERT_HAS(report, "\"method\":\"schedstat\"");
+}
