@@ -9,6 +9,7 @@ import os
 import re
 import sys
 
+OUTPUT_LINES = 30
 RESULT = re.compile(r"(not ok|ok) \d+ - (\S+)(?: # SKIP (.*))?$")
 
 
@@ -28,6 +29,12 @@ def tally(counts):
     return ", ".join(f"{counts[kind]} {kind}" for kind in ("passed", "failed", "skipped"))
 
 
+def shorten(output):
+    if len(output) <= OUTPUT_LINES:
+        return output
+    return output[:OUTPUT_LINES] + ["    ... the rest is in the build folder's .tap file"]
+
+
 def report_suite(place, suite, lines, status, seconds, expected):
     counts, skips = collections.Counter(), collections.defaultdict(list)
     shown, output, failed = [], [], False
@@ -39,7 +46,7 @@ def report_suite(place, suite, lines, status, seconds, expected):
         verdict, test, reason = result.groups()
         failed = verdict == "not ok"
         if failed:
-            shown += [f"  FAILED {test}"] + output
+            shown += [f"  FAILED {test}"] + shorten(output)
         elif reason and not is_expected((place, f"{suite}/{test}", reason), expected):
             shown.append(f"  FAILED {test}: an unexpected skip: {reason}")
             failed = True
@@ -48,7 +55,7 @@ def report_suite(place, suite, lines, status, seconds, expected):
         counts["failed" if failed else "skipped" if reason else "passed"] += 1
         output = []
     if f"1..{sum(counts.values())}" not in lines or (status != "0" and not counts["failed"]):
-        shown += [f"  FAILED: the program stopped with status {status}"] + output
+        shown += [f"  FAILED: the program stopped with status {status}"] + shorten(output)
         counts["failed"] += 1
     for reason, tests in skips.items():
         others = f" and {len(tests) - 1} more" if len(tests) > 1 else ""
