@@ -143,6 +143,7 @@ static int take_tool_record(struct perfring_file *file, struct pfr_input *input,
 			    const struct pfr_frame *frame, struct perfring_error *error)
 {
 	const uint32_t type = frame->header.type;
+	struct pfr_cursor rest = frame->body;
 
 	if (file->tool_records) {
 		const size_t aligned =
@@ -159,8 +160,8 @@ static int take_tool_record(struct perfring_file *file, struct pfr_input *input,
 	}
 	if (type == PFR_TOOL_FINISHED_ROUND && file->inputs.count == 1)
 		pfr_order_end_round(&file->order);
-	/* An index of ids cannot come before the events, so this is a host name. */
-	if (type == PFR_TOOL_ID_INDEX && !file->stream.events.first)
+	/* No index of ids has the shape of a string, so such a record is a host name. */
+	if (type == PFR_TOOL_ID_INDEX && pfr_cursor_string(&rest).left > 0 && rest.left < 8)
 		input->old_types = true;
 	if (input->old_types && type > PFR_TOOL_FINISHED_ROUND)
 		return pfr_header_feature(&file->header, type - OLD_TYPE_OF_FEATURE_0, frame->body,

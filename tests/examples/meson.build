@@ -37,3 +37,24 @@ if get_option('examples')
     ),
   }
 endif
+
+if get_option('examples')
+  suites += {
+    'recordings': executable(
+      'test-recordings',
+      ['dump.c', 'limits.c', 'record.c', 'text.c', reading_sources],
+      dependencies: [
+        harness_dep,
+        examples_common_dep.partial_dependency(includes: true),
+        cc.find_library('util'),
+      ],
+      link_with: examples_common,
+    ),
+  }
+  executable(
+    'spinner',
+    'spinner.c',
+    c_args: ['-O0', '-U_FORTIFY_SOURCE', '-fno-omit-frame-pointer', '-fno-sanitize=all'],
+    link_args: '-fno-sanitize=all',
+  )
+endif

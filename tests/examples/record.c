@@ -1,0 +1,156 @@
+// SPDX-License-Identifier: MIT
+/* Real recordings: ours as perf sees them, and perf's as we do. */
+#include <sys/stat.h>
+
+#include "examples/commands.h"
+#include "file/agree.h"
+
+#define SPIN "spinner 100 >/dev/null 2>&1"
+
+static const char *const our_forms[] = {
+	"-g -o out",
+	"-g -o - >out",
+	"--call-graph dwarf -o out",
+#ifdef PFR_HAVE_ZSTD
+	"--call-graph dwarf -z -o - >out",
+#endif
+};
+
+static void need_events(void)
+{
+	test_need_root();
+	test_need_perf_events();
+}
+
+/* The spinner's own stack must have most of the samples, and the counts must add up to all. */
+static void assert_folds_to_the_spinner(void)
+{
+	const struct reading reading = read_path(test_scratch("out"), DEFAULTS);
+	uint64_t total = 0, spinning = 0;
+	char *lines = strdup(run(0, "perfring-dump --folded out 2>/dev/null"));
+
+	for (char *rest = lines, *line; *(line = strsep(&rest, "\n"));) {
+		const uint64_t count = strtoull(strrchr(line, ' '), NULL, 10);
+
+		total += count;
+		if (strncmp(line, "spinner;", 8) == 0 && strstr(line, ";main;") &&
+		    strstr(line, ";spin_inner"))
+			spinning += count;
+	}
+	ASSERT_OK(reading.result);
+	ck_assert(total == reading.samples && reading.backwards == 0);
+	ck_assert_msg(spinning > 0 && (test_in_guest() || spinning > total / 2), "%.2000s", lines);
+	free(lines);
+}
+
+TEST_EACH(our_recording_folds_to_named_stacks, PFR_COUNT(our_forms))
+{
+	struct stat status;
+
+	need_events();
+	assert_has(run(0, "record %s -- spinner 200", our_forms[_i]), "spun\n");
+	assert_folds_to_the_spinner();
+	if (strstr(our_forms[_i], "-o out")) {
+		ck_assert_int_eq(stat(test_scratch("out"), &status), 0);
+		ck_assert_uint_eq(status.st_mode & 0777, 0600);
+	}
+}
+END_TEST
+
+TEST_EACH(perf_names_our_samples_without_a_warning, PFR_COUNT(our_forms))
+{
+	need_events();
+	test_need_program("perf");
+	run(0,
+	    "record -F 2000 %s -- sh -c 'spinner 50; dd if=/dev/zero of=/dev/null bs=1M "
+	    "count=500'",
+	    our_forms[_i]);
+	ck_assert(agrees_with_perf(test_scratch("out")));
+	ck_assert_str_eq(run(0, "perf report --stdio --no-inline -i out >report"), "");
+	ck_assert_str_eq(run(0, "perf script --no-inline -i out >script"), "");
+	run(0, "grep -q spin_inner report && grep -q 'vfs_read+' script");
+	run(0, "grep -A2 ' spin_inner+' script | grep -q ' main+'");
+	/* That command does not unpack a pipe, even perf's own. */
+	if (!strstr(our_forms[_i], "-z -o -"))
+		assert_has(run(0, "perf buildid-list -i out"), "/spinner\n");
+}
+END_TEST
+
+#ifdef PFR_HAVE_TRACEEVENT
+TEST_EACH(tracepoints_keep_their_formats, 2)
+{
+	need_events();
+	run(0, "record -e cpu-clock,sched:sched_process_exit %s -- spinner 20",
+	    _i ? "-o - >out" : "-o out");
+	assert_has(run(0, "perfring-dump out"), "fields={comm=\"spinner\" pid=");
+	if (!test_in_guest()) {
+		test_need_program("perf");
+		assert_has(run(0, "perf script -i out 2>warnings"),
+			   "sched:sched_process_exit: comm=spinner pid=");
+		ck_assert_str_eq(run(0, "cat warnings"), "");
+	}
+}
+END_TEST
+#endif
+
+TEST(a_run_that_fails_to_start_leaves_the_old_file)
+{
+	need_events();
+	run(0, "echo precious >perf.data");
+	assert_has(run(1, "record -- no-such-program"), "no-such-program");
+	assert_has(run(1, "record -e no-such-event -- true"), "no-such-event");
+	ck_assert_str_eq(run(0, "cat perf.data; ls -A"), "precious\nperf.data\n");
+	run(7, "record -- sh -c 'exit 7'");
+	run(0, "perfring-dump perf.data");
+}
+END_TEST
+
+TEST_EACH(a_signal_leaves_a_readable_recording, 2)
+{
+	need_events();
+	run(0,
+	    "spinner 20000 & spinner=$!; record -o out -p $spinner & recorder=$!; "
+	    "for try in $(seq 300); do perfring-dump --stats out 2>&1 | grep -q SAMPLE && break; "
+	    "sleep 0.05; done; kill -%s $recorder; wait $recorder; kill $spinner",
+	    _i ? "KILL" : "TERM");
+	assert_has(run(_i, "perfring-dump --stats out"), _i ? "is incomplete" : "SAMPLE");
+	assert_has(run(_i, "perfring-dump --folded out"), "spinner;spin_inner ");
+}
+END_TEST
+
+TEST(a_full_disk_is_an_error_and_leaves_what_was_written)
+{
+	need_events();
+	test_need_program("unshare");
+
+	const char *text =
+		run(0, "mkdir small; unshare -m sh -c 'mount -t tmpfs -o size=700k none small; "
+		       "record --call-graph dwarf -F 4000 -o small/out -- spinner 400 >/dev/null; "
+		       "echo status $?; cp small/out .'");
+
+	assert_has(text, "No space left on device\nstatus 1\n");
+	assert_has(assert_has(run(1, "perfring-dump --stats out"), "SAMPLE"), "is incomplete");
+}
+END_TEST
+
+static const char *const perfs_forms[] = {
+	"-g -o - >out",
+	"-g --threads -o out",
+#ifdef PFR_HAVE_ZSTD
+	"--call-graph dwarf -z -o out",
+	"-g -z --threads -o out",
+#endif
+};
+
+TEST_EACH(a_fresh_recording_of_perf_agrees_and_folds, PFR_COUNT(perfs_forms))
+{
+	need_events();
+	test_need_program("perf");
+	run(0,
+	    "perf record -N --no-bpf-event -e cpu-clock -F 1000 %s -- sh -c '" SPIN " & " SPIN
+	    "; wait'",
+	    perfs_forms[_i]);
+	ck_assert(agrees_with_perf(test_scratch("out")));
+	assert_folds_to_the_spinner();
+}
+END_TEST
