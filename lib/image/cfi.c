@@ -72,16 +72,17 @@ static struct pfr_cursor cursor_at(const struct pfr_section *section, uint64_t o
 	return cursor;
 }
 
-static uint64_t read_pointer(struct pfr_cursor *cursor, const struct pfr_section *section,
-			     uint8_t encoding)
+static PFR_ALWAYS_INLINE uint64_t read_pointer(struct pfr_cursor *cursor,
+					       const struct pfr_section *section, uint8_t encoding)
 {
 	static const uint8_t sizes[] = { 8, 0, 2, 4, 8, 8, 8, 8 };
 	const uint64_t here = section->address + (uint64_t)(cursor->at - section->bytes);
 	const unsigned int size = sizes[encoding & 7];
 	const bool is_signed = encoding & ENCODING_SIGNED;
-	const uint64_t value = size == 0   ? pfr_leb(cursor, is_signed)
-			       : is_signed ? pfr_signed(cursor, size)
-					   : pfr_unsigned(cursor, size);
+	const uint64_t value = size == 4 && is_signed ? pfr_signed(cursor, 4) /* nearly always */
+			       : size == 0	      ? pfr_leb(cursor, is_signed)
+			       : is_signed	      ? pfr_signed(cursor, size)
+						      : pfr_unsigned(cursor, size);
 
 	if ((encoding & ENCODING_BASE) > ENCODING_PC_RELATIVE)
 		cursor->failed = true;
@@ -89,14 +90,15 @@ static uint64_t read_pointer(struct pfr_cursor *cursor, const struct pfr_section
 }
 
 /* Splits off an entry's body, and gives the offset of its common entry, or -1 if it is one. */
-static struct pfr_cursor read_body(struct pfr_cursor *cursor, const struct pfr_section *section,
-				   bool debug, uint64_t *common)
+static PFR_ALWAYS_INLINE struct pfr_cursor read_body(struct pfr_cursor *cursor,
+						     const struct pfr_section *section, bool debug,
+						     uint64_t *common)
 {
 	const uint64_t length = pfr_unsigned(cursor, 4);
 	const bool wide = length == UINT32_MAX;
 	struct pfr_cursor body = pfr_take(cursor, wide ? pfr_unsigned(cursor, 8) : length);
 	const uint64_t here = (uint64_t)(body.at - section->bytes);
-	const uint64_t id = pfr_signed(&body, wide && debug ? 8 : 4);
+	const uint64_t id = wide && debug ? pfr_signed(&body, 8) : pfr_signed(&body, 4);
 
 	*common = debug ? id : id == 0 ? UINT64_MAX : here - id;
 	return body;
@@ -160,7 +162,8 @@ struct machine {
 	struct pfr_row *row;
 	uint64_t location;
 	size_t saved_count;
-	struct pfr_row initial, saved[SAVED_ROWS];
+	const struct pfr_row *initial;
+	struct pfr_row saved[SAVED_ROWS];
 };
 
 static struct pfr_place place(enum pfr_place_kind kind, uint64_t base, uint64_t value)
@@ -170,7 +173,8 @@ static struct pfr_place place(enum pfr_place_kind kind, uint64_t base, uint64_t 
 	return (struct pfr_place){ (int32_t)value, (uint8_t)kind, (uint8_t)base };
 }
 
-static uint64_t read_expression(const struct machine *machine, struct pfr_cursor *code)
+static PFR_ALWAYS_INLINE uint64_t read_expression(const struct machine *machine,
+						  struct pfr_cursor *code)
 {
 	const uint64_t offset = (uint64_t)(code->at - machine->entry->section->bytes);
 
@@ -178,14 +182,14 @@ static uint64_t read_expression(const struct machine *machine, struct pfr_cursor
 	return offset;
 }
 
-static uint64_t read_factored(const struct machine *machine, struct pfr_cursor *code,
-			      bool is_signed)
+static PFR_ALWAYS_INLINE uint64_t read_factored(const struct machine *machine,
+						struct pfr_cursor *code, bool is_signed)
 {
 	return pfr_leb(code, is_signed) * machine->entry->data_factor;
 }
 
-static bool set_register(struct machine *machine, struct pfr_cursor *code, unsigned int instruction,
-			 uint64_t number)
+static PFR_ALWAYS_INLINE bool set_register(struct machine *machine, struct pfr_cursor *code,
+					   unsigned int instruction, uint64_t number)
 {
 	struct pfr_place found = { 0 };
 
@@ -202,7 +206,7 @@ static bool set_register(struct machine *machine, struct pfr_cursor *code, unsig
 		break;
 	case CFA_RESTORE_EXTENDED:
 		if (number < PFR_REGISTERS)
-			found = machine->initial.registers[number];
+			found = machine->initial->registers[number];
 		break;
 	case CFA_UNDEFINED:
 		found.kind = PFR_PLACE_UNDEFINED;
@@ -226,7 +230,7 @@ static bool set_register(struct machine *machine, struct pfr_cursor *code, unsig
 	return true;
 }
 
-static bool execute(struct machine *machine, struct pfr_cursor *code)
+static PFR_ALWAYS_INLINE bool execute(struct machine *machine, struct pfr_cursor *code)
 {
 	const struct entry *entry = machine->entry;
 	const unsigned int byte = (unsigned int)pfr_unsigned(code, 1);
@@ -315,10 +319,13 @@ static bool find_row(const struct entry *entry, uint64_t address, struct pfr_row
 	machine.row = row;
 	machine.location = entry->start;
 	machine.saved_count = 0;
-	machine.initial = *row;
+	machine.initial = row;
 	if (!run(&machine, entry->initial, address))
 		return false;
-	machine.initial = *row;
+
+	const struct pfr_row initial = *row;
+
+	machine.initial = &initial;
 	return run(&machine, entry->instructions, address);
 }
 
@@ -371,6 +378,8 @@ static uint64_t search_table(const struct pfr_cfi *cfi, uint64_t address)
 	for (; count > 1; count -= count / 2) {
 		const size_t middle = at + count / 2 * 8;
 
+		__builtin_prefetch(header->bytes + at + count / 4 * 8);
+		__builtin_prefetch(header->bytes + middle + count / 4 * 8);
 		at = header->address + table_word(header, middle) <= address ? middle : at;
 	}
 	return header->address + table_word(header, at + 4) - cfi->frames.address;

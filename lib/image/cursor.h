@@ -3,9 +3,11 @@
 #ifndef PFR_IMAGE_CURSOR_H
 #define PFR_IMAGE_CURSOR_H
 
+#include <endian.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 struct pfr_cursor {
 	const uint8_t *at, *end;
@@ -30,9 +32,9 @@ static inline uint64_t pfr_unsigned(struct pfr_cursor *cursor, unsigned int size
 	const struct pfr_cursor bytes = pfr_take(cursor, size);
 	uint64_t value = 0;
 
-	for (unsigned int i = 0; !bytes.failed && i < size; i++)
-		value |= (uint64_t)bytes.at[i] << 8 * i;
-	return value;
+	if (!bytes.failed)
+		memcpy(&value, bytes.at, size);
+	return le64toh(value);
 }
 
 static inline uint64_t pfr_sign_extend(uint64_t value, unsigned int bits)

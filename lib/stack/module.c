@@ -207,6 +207,7 @@ static int acquire(struct perfring_system *system, struct pfr_module *module,
 		/* Its frames so far were remembered as having no rule and no name. */
 		if (module->used) {
 			pfr_table_free(&system->rules);
+			memset(system->seen, 0, sizeof(system->seen));
 			pfr_table_free(&system->named);
 		}
 		return 0;

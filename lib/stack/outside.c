@@ -168,9 +168,10 @@ static enum perfring_stop unwind_task(struct reader *reader)
 
 	const enum perfring_stop stop = pfr_unwind(unwind, &registers);
 
-	return stop == PERFRING_STOP_REGISTER && !pfr_register_known(&registers, arch->fp)
-		       ? recover_fp(reader, &registers)
-		       : stop;
+	if (stop != PERFRING_STOP_REGISTER || pfr_register_known(&unwind->last, arch->fp))
+		return stop;
+	registers = unwind->last;
+	return recover_fp(reader, &registers);
 }
 
 /* Whether the files that the frames are in are still mapped as they were when last looked up. */

@@ -7,6 +7,8 @@
 
 /* The kernel's perf_event_max_stack, unless someone changed it. */
 #define USUAL_MAX_STACK 127
+#define BLOCK_SIZE sizeof(((struct perfring_system *)0)->scratch)
+#define PREFETCHED_BYTES 2048U
 
 /*
  * perf drops a callchain with a marker that it does not know. So a written callchain tells its stop
@@ -52,6 +54,22 @@ static uint64_t hash_frames(const perfring_frame *frames, size_t depth, uint64_t
 	return pfr_hash(frames + at, (depth - at) * sizeof(*frames), hash);
 }
 
+/* Stacks are never freed singly, so they are cut from blocks. */
+static void *allocate(struct perfring_system *system, size_t size)
+{
+	if (size > system->block_left) {
+		char *block = malloc(BLOCK_SIZE);
+
+		if (!block || !PFR_VECTOR_PUSH(&system->blocks, block)) {
+			free(block);
+			return NULL;
+		}
+		system->block_left = BLOCK_SIZE;
+	}
+	system->block_left -= size;
+	return system->blocks.items[system->blocks.count - 1] + system->block_left;
+}
+
 int pfr_stack_intern(const struct perfring_stack **stack, struct perfring_system *system,
 		     size_t depth, enum perfring_stop stop)
 {
@@ -66,14 +84,12 @@ int pfr_stack_intern(const struct perfring_stack **stack, struct perfring_system
 			return 0;
 	}
 
-	struct interned_stack *made = malloc(sizeof(*made) + size);
+	struct interned_stack *made = allocate(system, sizeof(*made) + size);
 
 	*stack = NULL;
 	slot = made ? pfr_table_insert(&system->stacks, key, sizeof(*slot)) : NULL;
-	if (!slot) {
-		free(made);
+	if (!slot)
 		return -ENOMEM;
-	}
 	made->stack =
 		(struct perfring_stack){ .frames = memcpy(made->frames, system->scratch, size),
 					 .depth = (uint32_t)depth,
@@ -145,11 +161,15 @@ static PFR_NOINLINE size_t take_dump(struct perfring_system *system,
 				     const struct pfr_process *process,
 				     const struct perfring_record *record, enum perfring_stop *stop)
 {
-	struct pfr_unwind unwind = { .system = system, .process = process };
+	struct pfr_unwind unwind;
 	struct perfring_detail detail;
 	struct pfr_registers registers;
 
+	/* Another CPU wrote the dump, and each frame's load waits for the one before it. */
+	for (size_t at = 64; at < PFR_MIN(record->size, PREFETCHED_BYTES); at += 64)
+		__builtin_prefetch((const char *)record->header + at);
 	perfring_record_detail(record, &detail);
+	pfr_unwind_init(&unwind, system, process);
 
 	const enum perfring_stop unusable = pfr_unwind_begin(&unwind, &registers, &detail);
 	const size_t depth =

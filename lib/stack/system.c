@@ -76,6 +76,7 @@ int perfring_system_new(struct perfring_system **system,
 
 	if (!made)
 		return PFR_NO_MEMORY(error);
+	made->nobody.layout = ++made->serials;
 	made->trust = (struct pfr_trust){ .machine = PFR_HOST_MACHINE,
 					  .same_host = true,
 					  .same_boot = true,
@@ -104,7 +105,10 @@ void perfring_system_free(struct perfring_system *system)
 	free_pointers(&system->sources);
 	pfr_table_free(&system->named);
 	free_pointers(&system->symbols);
-	free_pointers(&system->stacks);
+	pfr_table_free(&system->stacks);
+	PFR_FOR_EACH(block, &system->blocks)
+		free(*block);
+	free(system->blocks.items);
 	pfr_libunwind_free(system->libunwind);
 	free(system->rows);
 	pfr_table_free(&system->frame_sizes);

@@ -82,6 +82,28 @@ struct pfr_recent {
 	uint64_t layout, start, size, bias;
 };
 
+/* Nearly every row comes down to this. */
+struct pfr_rule {
+	int32_t cfa;	/* from sp or fp */
+	int32_t pc, fp; /* where they are saved, from the CFA; 0 if they are in their registers */
+	enum pfr_rule_kind {
+		PFR_RULE_FROM_SP,
+		PFR_RULE_FROM_FP,
+		PFR_RULE_CHAIN,	 /* no row: all that is left is to try the frame pointer */
+		PFR_RULE_ROW,	 /* it takes the whole row */
+		PFR_RULE_SIGNAL, /* so does a signal's trampoline */
+		PFR_RULE_STOP,	 /* `cfa` is an enum perfring_stop */
+	} kind;
+};
+
+/* The frame that was last seen with some stack pointer. */
+struct pfr_seen {
+	uint64_t layout, address;
+	perfring_frame frame;
+	struct pfr_rule rule;
+};
+
+#define PFR_SEEN_COUNT 1024
 #define PFR_RECENT_COUNT 1024
 #define PFR_EXITED_COUNT 256
 #define PFR_OPEN_FILE_COUNT 64
@@ -130,10 +152,13 @@ struct perfring_system {
 	struct pfr_libunwind *libunwind;
 
 	struct pfr_table stacks, symbols; /* interned, by hash */
-	struct pfr_table named, sources;  /* by frame */
+	PFR_VECTOR(char *) blocks;	  /* hold the stacks */
+	size_t block_left;
+	struct pfr_table named, sources; /* by frame */
 
 	int shortage; /* what went wrong where only a frame could be returned */
 	struct pfr_recent recent[PFR_RECENT_COUNT];
+	struct pfr_seen seen[PFR_SEEN_COUNT];
 	uint64_t scratch[PFR_CALLCHAIN_LIMIT + PFR_DEPTH_LIMIT + 32];
 };
 

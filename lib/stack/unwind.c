@@ -13,7 +13,8 @@ static const struct pfr_arch x86_64 = {
 	.fp = PFR_X86_FP,
 	.pc = PFR_X86_PC,
 	.link = PFR_X86_PC,
-	.sampled = (const uint8_t[]){ 0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8 },
+	.sampled = { 0, 3,  2,	1,  4,	5,  6,	7,  16, 17, 17, 17, 17, 17, 17, 17, 8,
+		     9, 10, 11, 12, 13, 14, 15, 17, 17, 17, 17, 17, 17, 17, 17, 17 },
 	.arguments = { 5, 4, 1, 10, 8, 9 },
 	.row = pfr_x86_row,
 	.frame_size = pfr_x86_frame_size,
@@ -26,9 +27,8 @@ static const struct pfr_arch arm64 = {
 	.fp = PFR_ARM64_FP,
 	.pc = PFR_ARM64_PC,
 	.link = PFR_ARM64_LR,
-	.sampled = (const uint8_t[]){ 0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10,
-				      11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21,
-				      22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32 },
+	.sampled = { 0,	 1,  2,	 3,  4,	 5,  6,	 7,  8,	 9,  10, 11, 12, 13, 14, 15, 16,
+		     17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32 },
 	.arguments = { 0, 1, 2, 3, 4, 5 },
 	.row = pfr_arm64_row,
 	.frame_size = pfr_arm64_frame_size,
@@ -66,7 +66,7 @@ enum perfring_stop pfr_unwind_begin(struct pfr_unwind *unwind, struct pfr_regist
 {
 	const struct perfring_regs *sampled = &detail->regs_user;
 	uint16_t machine = unwind->system->trust.machine;
-	uint64_t values[64];
+	uint64_t known = 0;
 
 	if (sampled->abi == PERF_SAMPLE_REGS_ABI_NONE)
 		return 0;
@@ -78,12 +78,16 @@ enum perfring_stop pfr_unwind_begin(struct pfr_unwind *unwind, struct pfr_regist
 
 	if (!arch || !(sampled->abi & PERF_SAMPLE_REGS_ABI_64))
 		return PERFRING_STOP_ARCHITECTURE;
-	for (uint64_t left = sampled->mask; left; left &= left - 1)
-		values[__builtin_ctzll(left)] = *next++;
-	*registers = (struct pfr_registers){ 0 };
-	for (unsigned int number = 0; number <= arch->pc; number++)
-		if (sampled->mask >> arch->sampled[number] & 1)
-			pfr_register_set(registers, number, values[arch->sampled[number]]);
+	registers->values[arch->fp] = 0;
+	registers->in_call = false;
+	for (uint64_t left = sampled->mask & ((1ULL << PFR_REGISTERS) - 1); left;
+	     left &= left - 1) {
+		const unsigned int number = arch->sampled[__builtin_ctzll(left)];
+
+		registers->values[number] = *next++;
+		known |= 1ULL << number;
+	}
+	registers->known = known & ((2ULL << arch->pc) - 1);
 	if (!pfr_register_known(registers, arch->pc) || !pfr_register_known(registers, arch->sp))
 		return PERFRING_STOP_REGISTER;
 	pfr_unwind_set_arch(unwind, arch);
@@ -124,12 +128,15 @@ static enum perfring_stop recover(uint64_t *value, struct pfr_unwind *unwind,
 								      : PERFRING_STOP_MEMORY;
 		offset = 0;
 	}
+	if (!pfr_register_known(registers, number))
+		return PERFRING_STOP_REGISTER;
 	*value = registers->values[number] + offset;
-	return pfr_register_known(registers, number) ? PFR_GO_ON : PERFRING_STOP_REGISTER;
+	return PFR_GO_ON;
 }
 
-/* Steps to the caller by a whole row. Changes nothing if it cannot. */
-static enum perfring_stop step_by_row(struct pfr_unwind *unwind, struct pfr_registers *registers,
+/* Works out the caller's registers by a whole row, into `unwind->last`. */
+static enum perfring_stop step_by_row(struct pfr_unwind *unwind,
+				      const struct pfr_registers *registers,
 				      const struct pfr_row *row)
 {
 	const struct pfr_arch *arch = unwind->arch;
@@ -151,7 +158,7 @@ static enum perfring_stop step_by_row(struct pfr_unwind *unwind, struct pfr_regi
 		return PERFRING_STOP_REGISTER;
 	if (caller.values[arch->sp] == registers->values[arch->sp] && registers->in_call)
 		return PERFRING_STOP_NO_RULE;
-	*registers = caller;
+	unwind->last = caller;
 	return PFR_GO_ON;
 }
 
@@ -220,41 +227,69 @@ static struct position position_of(const struct pfr_arch *arch,
 	};
 }
 
-/* Brings `registers` up to date with the steps that followed only a position. */
-static void catch_up(struct pfr_registers *registers, const struct pfr_arch *arch,
-		     struct position at)
+/* The registers after steps that followed only a position. */
+static const struct pfr_registers *catch_up(struct pfr_unwind *unwind, struct position at)
 {
+	const struct pfr_arch *arch = unwind->arch;
+	struct pfr_registers *registers = &unwind->last;
+
 	registers->known = 0;
 	registers->in_call = at.in_call;
 	pfr_register_set(registers, arch->pc, at.pc);
 	pfr_register_set(registers, arch->sp, at.sp);
 	if (at.fp_known)
 		pfr_register_set(registers, arch->fp, at.fp);
+	return registers;
 }
 
-static PFR_ALWAYS_INLINE enum perfring_stop run(struct pfr_unwind *unwind,
-						struct pfr_registers *registers, bool all_registers)
+/*
+ * The frame and rule of `address`, or NULL. Outer frames change slowly, so what was last seen at
+ * this stack pointer is usually right. The CPU can then go on to the next frame before this one's
+ * return address has even arrived from memory.
+ */
+static PFR_ALWAYS_INLINE const struct pfr_seen *look_up(struct pfr_unwind *unwind, uint64_t layout,
+							uint64_t address, uint64_t sp, bool in_call)
 {
-	struct perfring_system *const system = unwind->system;
+	struct pfr_seen *seen = &unwind->system->seen[sp / 16 % PFR_SEEN_COUNT];
+
+	if (PFR_LIKELY(seen->address == address && seen->layout == layout))
+		return seen;
+
+	const perfring_frame frame = pfr_locate(unwind->system, unwind->process, address);
+
+	if (frame == PFR_UNKNOWN_FRAME)
+		return NULL;
+
+	const struct pfr_rule rule = pfr_rule_of(unwind, frame, in_call);
+
+	*seen = (struct pfr_seen){ unwind->system->shortage ? 0 : layout, address, frame, rule };
+	return seen;
+}
+
+static PFR_ALWAYS_INLINE enum perfring_stop
+run(struct pfr_unwind *unwind, const struct pfr_registers *registers, bool all_registers)
+{
+	const uint64_t layout = unwind->process->layout;
 	struct position at = position_of(unwind->arch, registers);
 	enum perfring_stop stop = PFR_GO_ON;
 	size_t depth = unwind->depth;
 	bool behind = false;
 
 	while (stop == PFR_GO_ON) {
-		const perfring_frame frame =
-			pfr_locate(system, unwind->process, at.pc - at.in_call);
+		const struct pfr_seen *seen =
+			look_up(unwind, layout, at.pc - at.in_call, at.sp, at.in_call);
 
-		if (PFR_UNLIKELY(frame == PFR_UNKNOWN_FRAME || depth == PFR_DEPTH_LIMIT)) {
+		if (PFR_UNLIKELY(!seen || depth == PFR_DEPTH_LIMIT)) {
 			if (depth == 0)
-				unwind->frames[depth++] = frame;
-			stop = depth == PFR_DEPTH_LIMIT	  ? PERFRING_STOP_DEPTH
+				unwind->frames[depth++] = PFR_UNKNOWN_FRAME;
+			stop = seen			  ? PERFRING_STOP_DEPTH
 			       : at.pc == 0 && at.in_call ? PERFRING_STOP_ROOT
 							  : PERFRING_STOP_UNMAPPED;
 			break;
 		}
 
-		const struct pfr_rule rule = pfr_rule_of(unwind, frame, at.in_call);
+		const perfring_frame frame = seen->frame;
+		const struct pfr_rule rule = seen->rule;
 
 		unwind->frames[depth++] = frame;
 		if (PFR_LIKELY(rule.kind <= PFR_RULE_CHAIN) &&
@@ -271,24 +306,28 @@ static PFR_ALWAYS_INLINE enum perfring_stop run(struct pfr_unwind *unwind,
 		 */
 		unwind->frames[depth - 1] += rule.kind == PFR_RULE_SIGNAL && at.in_call;
 		if (behind)
-			catch_up(registers, unwind->arch, at);
+			registers = catch_up(unwind, at);
 		behind = false;
 
 		const struct pfr_row *row =
 			at.sp_low ? NULL : pfr_row_of(unwind, frame, at.in_call);
 
 		stop = row ? step_by_row(unwind, registers, row) : PERFRING_STOP_NO_RULE;
-		at = position_of(unwind->arch, registers);
+		if (stop == PFR_GO_ON) {
+			registers = &unwind->last;
+			at = position_of(unwind->arch, registers);
+		}
 	}
 	if (stop == PERFRING_STOP_REGISTER && behind)
-		catch_up(registers, unwind->arch, at);
+		catch_up(unwind, at);
+	else if (stop == PERFRING_STOP_REGISTER)
+		unwind->last = *registers;
 	unwind->depth = depth;
 	return stop;
 }
 
-enum perfring_stop pfr_unwind(struct pfr_unwind *unwind, struct pfr_registers *registers)
+enum perfring_stop pfr_unwind(struct pfr_unwind *unwind, const struct pfr_registers *registers)
 {
-	const struct pfr_registers first = *registers;
 	const size_t depth = unwind->depth;
 	const enum perfring_stop stop = run(unwind, registers, false);
 
@@ -301,7 +340,6 @@ enum perfring_stop pfr_unwind(struct pfr_unwind *unwind, struct pfr_registers *r
 
 	if (last && last->kind <= PFR_RULE_CHAIN)
 		return stop;
-	*registers = first;
 	unwind->depth = depth;
 	return run(unwind, registers, true);
 }

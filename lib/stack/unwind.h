@@ -25,8 +25,8 @@ struct pfr_arch {
 	uint16_t machine;
 	uint8_t sp, fp, pc;
 	uint8_t link; /* the register that holds a return address, or the pc's if none does */
-	const uint8_t *sampled; /* for each of DWARF's registers, the kernel's number */
-	uint8_t arguments[6];	/* the registers of a system call */
+	uint8_t sampled[PFR_REGISTERS]; /* DWARF's numbers by the kernel's; past `pc` if unwanted */
+	uint8_t arguments[6];		/* the registers of a system call */
 	__typeof__(pfr_x86_row) *row;
 	__typeof__(pfr_x86_frame_size) *frame_size;
 	__typeof__(pfr_x86_ends_in_call) *ends_in_call;
@@ -69,6 +69,7 @@ struct pfr_unwind {
 
 	perfring_frame *frames;
 	size_t depth;
+	struct pfr_registers last; /* of the last frame, if that lacked one */
 };
 
 static inline bool pfr_unwind_read(struct pfr_unwind *unwind, uint64_t address, uint64_t *value)
@@ -86,6 +87,16 @@ static inline bool pfr_unwind_read(struct pfr_unwind *unwind, uint64_t address, 
 
 /* unwind.c */
 
+/* Member by member, since clearing `last` would show in the cost of a sample. */
+static inline void pfr_unwind_init(struct pfr_unwind *unwind, struct perfring_system *system,
+				   const struct pfr_process *process)
+{
+	unwind->system = system;
+	unwind->process = process;
+	unwind->fetch = NULL;
+	unwind->depth = 0;
+}
+
 void pfr_unwind_set_arch(struct pfr_unwind *unwind, const struct pfr_arch *arch);
 void pfr_unwind_set_memory(struct pfr_unwind *unwind, uint64_t address, const void *bytes,
 			   size_t size);
@@ -94,24 +105,10 @@ void pfr_unwind_set_memory(struct pfr_unwind *unwind, uint64_t address, const vo
 enum perfring_stop pfr_unwind_begin(struct pfr_unwind *unwind, struct pfr_registers *registers,
 				    const struct perfring_detail *detail);
 
-/* Appends frames. If one lacks a register, `registers` ends up with those that it has. */
-enum perfring_stop pfr_unwind(struct pfr_unwind *unwind, struct pfr_registers *registers);
+/* Appends frames, from the one that has `registers` outwards. */
+enum perfring_stop pfr_unwind(struct pfr_unwind *unwind, const struct pfr_registers *registers);
 
 /* rules.c */
-
-/* Nearly every row comes down to this. */
-struct pfr_rule {
-	int32_t cfa;	/* from sp or fp */
-	int32_t pc, fp; /* where they are saved, from the CFA; 0 if they are in their registers */
-	enum pfr_rule_kind {
-		PFR_RULE_FROM_SP,
-		PFR_RULE_FROM_FP,
-		PFR_RULE_CHAIN,	 /* no row: all that is left is to try the frame pointer */
-		PFR_RULE_ROW,	 /* it takes the whole row */
-		PFR_RULE_SIGNAL, /* so does a signal's trampoline */
-		PFR_RULE_STOP,	 /* `cfa` is an enum perfring_stop */
-	} kind;
-};
 
 /*
  * Rows for code with no table depend on whether a frame is in a call. Nothing else does, but for
