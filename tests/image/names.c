@@ -1,0 +1,236 @@
+// SPDX-License-Identifier: MIT
+/* Symbols, debug files and source lines, of files that the usual tools made. */
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "image/identity.h"
+#include "image/image.h"
+#include "stack/rig.h"
+
+#define PID 5000000
+
+static void shell(const char *script)
+{
+	ck_assert_msg(test_shell(NULL, "cd '%s' && { %s; } >&2", test_scratch("."), script) == 0,
+		      "failed: %s", script);
+}
+
+/* Builds `source` as the scratch file "library". */
+static void build(const char *compiler, const char *language, const char *source)
+{
+	char script[256];
+
+	test_need_host();
+	test_need_program(compiler);
+	perfring_system_free(rig_system(NULL));
+	test_write_file(test_scratch("source"), source, strlen(source));
+	snprintf(script, sizeof(script),
+		 "%s -O2 -g -w -shared -fPIC -x %s source -o library && cp library whole", compiler,
+		 language);
+	shell(script);
+}
+
+static struct perfring_system *map_library(const struct perfring_system_options *options)
+{
+	struct perfring_system *system = rig_system(options);
+
+	rig_feed(system, rig_map(PID, test_scratch("library")));
+	return system;
+}
+
+static perfring_frame frame_in(struct perfring_system *system, const char *function)
+{
+	return rig_frame(system, PID, RIG_BASE + rig_offset(test_scratch("whole"), function));
+}
+
+static const char *name_of(struct perfring_system *system, const char *function)
+{
+	return rig_symbol(system, frame_in(system, function))->name;
+}
+
+static const char two_functions[] =
+	"int shown(int x) { return x + 1; }\n"
+	"static __attribute__((used, aligned(1))) int hidden(int x) { return x * 3; }\n"
+	"int shown_too(int x) { return x + 2; }\n";
+
+TEST(an_address_that_no_symbol_covers_is_an_offset)
+{
+	char expected[64];
+
+	build("gcc", "c -fno-toplevel-reorder", two_functions);
+	shell("strip library");
+
+	struct perfring_system *system = map_library(NULL);
+	const struct perfring_symbol *symbol = rig_symbol(system, frame_in(system, "hidden"));
+
+	snprintf(expected, sizeof(expected), "library+0x%jx",
+		 (uintmax_t)rig_offset(test_scratch("whole"), "hidden"));
+	ck_assert_str_eq(name_of(system, "shown"), "shown");
+	ck_assert_ptr_eq(rig_symbol(system, frame_in(system, "shown") + 1),
+			 rig_symbol(system, frame_in(system, "shown")));
+	ck_assert_str_eq(symbol->name, expected);
+	ck_assert_ptr_null(symbol->mangled);
+	ck_assert_str_eq(symbol->path, test_scratch("library"));
+	perfring_system_free(system);
+}
+END_TEST
+
+#define BY_ID                                                                                      \
+	"id=$(readelf -n whole | sed -n 's/.*Build ID: \\(..\\)/\\1\\//p') && "                    \
+	"mkdir -p folder/.build-id/${id%/*} && mv debug folder/.build-id/$id.debug"
+#define NO_ID "objcopy -R .note.gnu.build-id library && objcopy -R .note.gnu.build-id debug && "
+#define LINK "objcopy --add-gnu-debuglink=debug library"
+
+static const struct {
+	const char *script;
+	bool named, lines;
+} debug_files[] = {
+	{ BY_ID, true, true },
+	{ "objcopy --compress-debug-sections debug && " BY_ID, true, true },
+	{ LINK, true, true },
+	{ LINK " && mkdir .debug && mv debug .debug", true, true },
+	{ LINK " && mkdir -p folder$PWD && mv debug folder$PWD", true, true },
+	{ NO_ID LINK, true, true },
+	{ NO_ID LINK " && echo >>debug", false, false },
+	{ LINK " && gcc -O2 -g -shared -fPIC -Dhidden=other -x c source -o debug", false, false },
+	{ LINK " && rm debug && mkfifo debug", false, false },
+	{ "cp debug twin && dwz -m shared debug twin && " LINK, true, true },
+	{ "cp debug twin && dwz -m shared debug twin && rm shared && mkfifo shared && " LINK, true,
+	  false },
+#ifdef PFR_HAVE_LZMA
+	{ "strip -g debug && xz debug && objcopy --add-section .gnu_debugdata=debug.xz library",
+	  true, false },
+#endif
+};
+
+TEST_EACH(separate_debug_files, PFR_COUNT(debug_files))
+{
+	const struct perfring_source *lines;
+
+	test_need_program("dwz");
+	test_need_program("xz");
+	build("gcc", "c", two_functions);
+	shell("objcopy --only-keep-debug library debug && strip library && mkdir folder");
+	shell(debug_files[_i].script);
+
+	const struct perfring_system_options options = { sizeof(options),
+							 .debug_folders = test_scratch("folder") };
+	struct perfring_system *system = map_library(&options);
+
+	ASSERT_HAS(name_of(system, "hidden"), debug_files[_i].named ? "hidden" : "library+0x");
+	ck_assert_int_eq(perfring_system_source(system, frame_in(system, "hidden"), &lines, NULL),
+			 debug_files[_i].lines);
+	if (debug_files[_i].lines)
+		ck_assert(lines->line == 2 && strcmp(lines->function, "hidden") == 0);
+	perfring_system_free(system);
+}
+END_TEST
+
+TEST(of_several_aliases_the_public_name_wins)
+{
+	build("gcc", "c",
+	      "int __impl(int x) { return x * 7; }\n"
+	      "int a_public_name(int) __attribute__((weak, alias(\"__impl\")));\n"
+	      "int _other(int) __attribute__((alias(\"__impl\")));\n"
+	      "static int loc(int) __attribute__((used, alias(\"__impl\")));\n");
+
+	struct perfring_system *system = map_library(NULL);
+
+	ck_assert_str_eq(name_of(system, "__impl"), "a_public_name");
+	perfring_system_free(system);
+}
+END_TEST
+
+TEST_EACH(inlined_calls_with_their_lines, 2)
+{
+	const struct perfring_source *lines = NULL;
+	int count = 0;
+
+	build(_i ? "clang++" : "g++", "c++",
+	      "volatile int sink;\n"
+	      "namespace deep { inline void leaf(int x) {\n"
+	      "  sink = x * 5; }\n"
+	      "inline void branch(int x) {\n"
+	      "  leaf(x); } }\n"
+	      "namespace top { void trunk(int x) {\n"
+	      "  deep::branch(x); } }\n");
+
+	struct perfring_system *system = map_library(NULL);
+	const perfring_frame start = frame_in(system, "_ZN3top5trunkEi");
+
+	for (unsigned int into = 0; into < 16 && count != 3; into++)
+		count = ASSERT_OK(
+			perfring_system_source(system, start + into, &lines, &test_error));
+	ck_assert_int_eq(count, 3);
+	ck_assert(lines[0].line == 3 && lines[1].line == 5 && lines[2].line == 7 &&
+		  lines[2].column > 0);
+	ASSERT_HAS(lines[0].function, "leaf");
+	ASSERT_HAS(lines[1].function, "branch");
+	ASSERT_HAS(lines[2].file, "source");
+	ck_assert_str_eq(rig_symbol(system, start)->mangled, "_ZN3top5trunkEi");
+#ifdef PFR_HAVE_DEMANGLE
+	ck_assert_str_eq(lines[2].function, "top::trunk");
+	ck_assert_str_eq(rig_symbol(system, start)->name, "top::trunk");
+#endif
+	perfring_system_free(system);
+}
+END_TEST
+
+#ifdef PFR_HAVE_DEMANGLE
+TEST(cxx_and_rust_names_are_demangled_within_a_limit)
+{
+	static const char *const names[][2] = {
+		{ "_ZNSt6vectorIiSaIiEE9push_backERKi",
+		  "std::vector<int, std::allocator<int> >::push_back" },
+		{ "_Znwm@plt", "operator new@plt" },
+		{ "_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write" },
+		{ "_RNvNtCs1234_7mycrate3foo3bar", "mycrate::foo::bar" },
+		{ "_Znonsense", "_Znonsense" },
+	};
+	char buffer[PFR_NAME_LIMIT], bomb[600], *end = stpcpy(bomb, "_Z1fI1AIiiE");
+
+	for (size_t i = 0; i < PFR_COUNT(names); i++)
+		ck_assert_str_eq(pfr_demangle(names[i][0], buffer), names[i][1]);
+	/* Each argument is twice as long as the one before. */
+	for (const char *digit = "123456789ABCDEFGHIJKLMNOPQRSTUVW"; *digit; digit++)
+		end += sprintf(end, "S0_IS%c_S%c_E", *digit, *digit);
+	stpcpy(end, "Evv");
+	ck_assert_uint_eq(strlen(pfr_demangle(bomb, buffer)), PFR_NAME_LIMIT - 1);
+}
+END_TEST
+#endif
+
+TEST(offsets_and_build_ids_are_those_of_binutils)
+{
+	struct perfring_build_id id;
+	uint64_t offset;
+	char *expected, hex[41] = "";
+
+	build("gcc", "c -Wl,-Ttext-segment=0x500000", two_functions);
+	test_shell(&expected,
+		   "objdump -dF '%s' | sed -n 's/.* <hidden> (File Offset: \\(.*\\)):/\\1/p'",
+		   test_scratch("whole"));
+	ck_assert_uint_eq(rig_offset(test_scratch("whole"), "hidden"),
+			  strtoull(expected, NULL, 16));
+	free(expected);
+	ASSERT_FAILS(pfr_symbol_offset(&offset, test_scratch("whole"), "hid", &test_error), ENOENT,
+		     "no function named 'hid'");
+	ASSERT_FAILS(pfr_symbol_offset(&offset, test_scratch("source"), "hid", &test_error),
+		     ENOEXEC, "not an ELF");
+
+	struct perfring_record map = rig_map(PID, test_scratch("whole"));
+
+	ASSERT_OK(pfr_mapping_build_id(&id, &map.mmap));
+	for (size_t i = 0; i < id.size; i++)
+		snprintf(hex + 2 * i, 3, "%02x", id.bytes[i]);
+	test_shell(&expected, "readelf -n '%s'", map.mmap.filename);
+	ck_assert_uint_eq(id.size, 20);
+	ASSERT_HAS(expected, hex);
+	free(expected);
+	map.mmap.ino++;
+	ck_assert(pfr_mapping_build_id(&id, &map.mmap) == 0 && id.size == 0);
+	ck_assert(pfr_vdso_build_id(&id) == 0 && id.size > 0);
+	ck_assert(pfr_kernel_build_id(&id) == 0 && id.size > 0);
+}
+END_TEST

@@ -1,0 +1,194 @@
+// SPDX-License-Identifier: MIT
+/* Unwind rows of real libraries, against libdw's and against each other. */
+#include <dlfcn.h>
+#include <stdio.h>
+
+#include "image/row.h"
+#include "image/x86_decode.h"
+#include "stack/rig.h"
+
+#ifdef PFR_HAVE_ELFUTILS
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+
+static const char *libc_path(void)
+{
+	Dl_info info;
+
+	ck_assert(dladdr(stdout, &info));
+	return info.dli_fname;
+}
+
+static struct pfr_image *open_image(const char *path)
+{
+	struct pfr_image *image;
+
+	test_need_host();
+	ASSERT_OK(pfr_image_new(&image, ASSERT_OK(pfr_file_open(0, "%s", path)), path, NULL));
+	return image;
+}
+
+static bool same_place(Dwarf_Frame *frame, int number, struct pfr_place place)
+{
+	Dwarf_Op room[3], *operations;
+	size_t count;
+
+	if (dwarf_frame_register(frame, number, room, &operations, &count) != 0)
+		return false;
+	/* libdw gives the ABI's defaults where we keep a register as it is. */
+	if (count == 0)
+		return place.kind == PFR_PLACE_SAME ||
+		       (place.kind == PFR_PLACE_UNDEFINED && operations);
+	if (operations != room)
+		return place.kind == PFR_PLACE_AT_EXPRESSION ||
+		       place.kind == PFR_PLACE_IS_EXPRESSION;
+	if (room[0].atom == DW_OP_regx)
+		return place.kind == PFR_PLACE_IN_REGISTER && place.base == room[0].number;
+	if (room[count - 1].atom == DW_OP_stack_value)
+		return place.kind == PFR_PLACE_IS_OFFSET || place.kind == PFR_PLACE_SAME;
+	return place.kind == PFR_PLACE_AT_OFFSET &&
+	       place.value == (count > 1 ? (int64_t)room[1].number : 0);
+}
+
+static bool same_row(Dwarf_Frame *frame, const struct pfr_row *row)
+{
+	Dwarf_Op *cfa;
+	size_t count;
+	bool signal;
+
+	if (dwarf_frame_info(frame, NULL, NULL, &signal) != row->return_register ||
+	    signal != row->signal || dwarf_frame_cfa(frame, &cfa, &count) != 0)
+		return false;
+	for (int number = 0; number <= row->return_register; number++)
+		if (!same_place(frame, number, row->registers[number]))
+			return false;
+	if (count != 1 || cfa->atom != DW_OP_bregx)
+		return row->cfa.kind == PFR_PLACE_IS_EXPRESSION;
+	return row->cfa.kind == PFR_PLACE_IN_REGISTER && row->cfa.base == cfa->number &&
+	       row->cfa.value == (int64_t)cfa->number2;
+}
+
+TEST_EACH(every_row_is_libdws, 2)
+{
+	const char *path =
+		_i ? rig_build("arm64", "aarch64-linux-gnu-gcc -O2 -static") : libc_path();
+	struct pfr_image *image = open_image(path);
+	Elf *elf = elf_begin(image->fd, ELF_C_READ, NULL);
+	Dwarf_CFI *cfi = dwarf_getcfi_elf(elf);
+	size_t rows = 0;
+
+	PFR_FOR_EACH(segment, &image->segments) {
+		const uint64_t end = segment->extent.address + segment->extent.size;
+
+		for (uint64_t at = segment->extent.address, next; segment->executable && at < end;
+		     at = next) {
+			Dwarf_Frame *frame;
+			struct pfr_row row;
+			const bool theirs = dwarf_cfi_addrframe(cfi, at, &frame) == 0;
+
+			next = at + 1;
+			if (pfr_cfi_row(image, at, &row) != theirs)
+				ck_abort_msg("only one has a row at %jx", (uintmax_t)at);
+			if (!theirs)
+				continue;
+			dwarf_frame_info(frame, NULL, &next, NULL);
+			if (!same_row(frame, &row) || pfr_cfi_row(image, next - 1, &row) != 1 ||
+			    !same_row(frame, &row))
+				ck_abort_msg("the rows at %jx differ", (uintmax_t)at);
+			rows++;
+			free(frame);
+		}
+	}
+	ck_assert_uint_gt(rows, 3000);
+	dwarf_cfi_end(cfi);
+	elf_end(elf);
+	pfr_image_free(image);
+}
+END_TEST
+
+#ifdef __x86_64__
+/* Calls `visit` with each instruction of libc, as objdump sees it. */
+static void disassemble(struct pfr_image *image, void *context,
+			void (*visit)(struct pfr_image *, uint64_t, size_t, const char *, void *))
+{
+	char *listing, *rest;
+
+	test_need_program("objdump");
+	ck_assert_int_eq(
+		test_shell(&listing, "objdump -d -j .text --insn-width=16 '%s'", image->path), 0);
+	for (char *line = strtok_r(listing, "\n", &rest); line;
+	     line = strtok_r(NULL, "\n", &rest)) {
+		const char *bytes = strchr(line, '\t'),
+			   *text = bytes ? strchr(bytes + 1, '\t') : NULL;
+		size_t length = 0;
+
+		while (text && bytes[1 + 3 * length] > ' ')
+			length++;
+		if (text)
+			visit(image, strtoull(line, NULL, 16), length, text + 1, context);
+	}
+	free(listing);
+}
+
+struct score {
+	size_t seen, right, wrong;
+};
+
+static void score_row(struct score *score, struct pfr_image *image, uint64_t address, bool in_call)
+{
+	const struct pfr_range *function;
+	struct pfr_row table, code;
+
+	if (pfr_cfi_row(image, address, &table) != 1 || table.cfa.kind != PFR_PLACE_IN_REGISTER ||
+	    table.cfa.base != PFR_X86_SP || table.registers[PFR_X86_PC].kind != PFR_PLACE_AT_OFFSET)
+		return;
+	pfr_image_symbol(image, address, &function);
+	score->seen++;
+	if (pfr_x86_row(image, function, address, in_call, &code) != 1 ||
+	    code.cfa.base != PFR_X86_SP)
+		return;
+	if (code.cfa.value == table.cfa.value)
+		score->right++;
+	else {
+		score->wrong++;
+		if (getenv("DBG"))
+			printf("# %jx %d %s %d %d\n", (uintmax_t)address, in_call,
+			       function ? pfr_symbol_name(&image->symbols, function) : "-",
+			       code.cfa.value, table.cfa.value);
+	}
+}
+
+static void check_instruction(struct pfr_image *image, uint64_t address, size_t length,
+			      const char *text, void *score)
+{
+	struct pfr_x86_instruction instruction;
+	uint8_t code[PFR_X86_LONGEST];
+
+	pfr_image_read(image, address, code, sizeof(code));
+	/* objdump joins fwait to the instruction after it. */
+	if (code[0] != 0x9b &&
+	    (!pfr_x86_decode(&instruction,
+			     (struct pfr_cursor){ code, code + sizeof(code), false }) ||
+	     instruction.length != length))
+		ck_abort_msg("wrong length at %jx: %s", (uintmax_t)address, text);
+	if (strncmp(text, "call", 4) == 0)
+		score_row(score, image, address + length - 1, true);
+	else if (address % 16 == 3 && !strstr(text, "nop") && !strstr(text, "%ax,%ax"))
+		score_row(score, image, address, false);
+}
+
+/* The compiler's tables are the answer for the rows that are worked out without them. */
+TEST(instructions_give_the_stack_heights_that_tables_do)
+{
+	struct pfr_image *image = open_image(libc_path());
+	struct score score = { 0 };
+
+	disassemble(image, &score, check_instruction);
+	printf("# of %zu, %zu are right and %zu wrong\n", score.seen, score.right, score.wrong);
+	ck_assert_uint_gt(score.right, score.seen * 9 / 10);
+	ck_assert_uint_lt(score.wrong, score.seen / 200);
+	pfr_image_free(image);
+}
+END_TEST
+#endif
+#endif
