@@ -38,3 +38,19 @@ foreach linkage, library : bench_linkages
 endforeach
 
 # Stacks.
+foreach linkage, library : bench_linkages
+  benchmark(
+    'unwind-' + linkage,
+    executable(
+      'unwind-' + linkage,
+      ['unwind.c', '../tests/stack/recording.c', '../lib/base/vector.c'],
+      c_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
+      include_directories: include_directories('../tests'),
+      dependencies: [bench_dep, library],
+    ),
+  )
+  benchmark(
+    'names-' + linkage,
+    executable('names-' + linkage, 'names.c', dependencies: [bench_dep, library, libdw]),
+  )
+endforeach

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Cached rules against libunwind, on the same samples of real programs. Every run starts cold. */
+/* Cached rules against libunwind, on the same samples of real programs. Each run has a new system.
+ */
 #include <stdio.h>
 #include <string.h>
 
@@ -7,9 +8,11 @@
 #include "stack/recording.h"
 
 #define SAMPLES 25000
+#define BATCH_BYTES (256U << 10)
 
 struct race {
 	struct recording recording;
+	bool cached; /* each sample was just read, as from a file; else it comes from main memory */
 	bool *agreed; /* by record; the tests show libunwind to be the wrong one where it is not */
 };
 
@@ -34,21 +37,42 @@ static const struct perfring_stack *feed(struct perfring_system *system,
 	return stack;
 }
 
+/* Reads some records from `first` on into the cache. Returns the index after them. */
+static size_t read_batch(const struct race *race, size_t first)
+{
+	for (size_t bytes = 0; first < race->recording.records.count && bytes < BATCH_BYTES;
+	     first++) {
+		const struct perfring_record *record = &race->recording.records.items[first];
+
+		for (size_t at = 0; race->cached && at < record->size; at += 64)
+			(void)((const volatile char *)record->header)[at];
+		bytes += record->size;
+	}
+	return first;
+}
+
 static struct bench_result unwind_all(const struct race *race, enum perfring_unwinder unwinder)
 {
+	static const struct perfring_stack *stacks[BATCH_BYTES / 8];
 	struct perfring_system *system = new_system(unwinder);
 	struct bench_result result = { 0 };
-	const uint64_t start = bench_now();
 
-	for (size_t i = 0; i < race->recording.records.count; i++) {
-		const struct perfring_stack *stack =
-			feed(system, &race->recording.records.items[i]);
+	for (size_t first = 0, end; first < race->recording.records.count; first = end) {
+		end = read_batch(race, first);
 
-		result.items += stack ? stack->depth : 0;
-		for (size_t at = 0; stack && race->agreed[i] && at < stack->depth; at++)
-			result.checksum += stack->frames[at];
+		const uint64_t start = bench_now();
+
+		for (size_t i = first; i < end; i++)
+			stacks[i - first] = feed(system, &race->recording.records.items[i]);
+		result.ns += bench_now() - start;
+		for (size_t i = first; i < end; i++) {
+			const struct perfring_stack *stack = stacks[i - first];
+
+			result.items += stack ? stack->depth : 0;
+			for (size_t at = 0; stack && race->agreed[i] && at < stack->depth; at++)
+				result.checksum += stack->frames[at];
+		}
 	}
-	result.ns = bench_now() - start;
 	perfring_system_free(system);
 	return result;
 }
@@ -63,7 +87,7 @@ static struct bench_result by_libunwind(void *race)
 	return unwind_all(race, PERFRING_UNWINDER_LIBUNWIND);
 }
 
-static void compare(struct race *race)
+static void compare(struct race *race, const char *name)
 {
 	struct perfring_system *ours = new_system(PERFRING_UNWINDER_RULES);
 	struct perfring_system *theirs = new_system(PERFRING_UNWINDER_LIBUNWIND);
@@ -83,6 +107,7 @@ static void compare(struct race *race)
 		differing += !race->agreed[i];
 		cut += a->cut;
 	}
+	printf("\n%d samples of %s\n", SAMPLES, name);
 	bench_figure("stacks that differ from libunwind's", 100 * differing / SAMPLES, "%", 0);
 	bench_figure("stacks cut short of the root", 100 * cut / SAMPLES, "%", 0.5);
 	perfring_system_free(ours);
@@ -97,17 +122,23 @@ int main(void)
 
 		bench_ok(recording_make(&race.recording, &workloads[i], bench_scratch("programs"),
 					SAMPLES, &bench_error));
-		snprintf(title, sizeof(title), "Unwind and intern %s, first pass (%s)",
-			 workloads[i].name, bench_linkage());
-		compare(&race);
-		bench_run(&(struct bench_race){
-			.title = title,
-			.item = "frame",
-			.rounds = 5,
-			.context = &race,
-			.contenders = { { "cached rules", BENCH_OURS, by_rules },
-					{ "libunwind, cache on", BENCH_PEER, by_libunwind, 50 } },
-		});
+		compare(&race, workloads[i].name);
+		for (int cached = 1; cached >= 0; cached--) {
+			race.cached = cached;
+			snprintf(title, sizeof(title),
+				 "Unwind and intern %s, first pass, samples in %s (%s)",
+				 workloads[i].name, cached ? "cache" : "main memory",
+				 bench_linkage());
+			bench_run(&(struct bench_race){
+				.title = title,
+				.item = "frame",
+				.rounds = 5,
+				.context = &race,
+				.contenders = { { "cached rules", BENCH_OURS, by_rules },
+						{ "libunwind, cache on", BENCH_PEER, by_libunwind,
+						  50 } },
+			});
+		}
 		free(race.agreed);
 		recording_free(&race.recording);
 	}

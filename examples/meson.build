@@ -42,3 +42,5 @@ executable(
   install: true,
   install_rpath: tool_rpath,
 )
+
+executable('profile', 'profile.c', dependencies: examples_common_dep)

@@ -155,6 +155,7 @@ struct perfring_source {
 /**
  * Gives a frame's source lines, and returns how many: one for each inlined call, innermost first,
  * then one for the function that holds them. Returns 0 if there is no debug information.
+ * This call alone uses libdw, which may crash if memory runs out.
  */
 PERFRING_API int perfring_system_source(struct perfring_system *system, perfring_frame frame,
 					const struct perfring_source **lines,

@@ -29,30 +29,37 @@ static void append(const char *piece, size_t length, void *context)
 }
 
 /* The callback forms, because the others exit when memory runs out. */
-static bool demangle(const char *name, struct output *output)
+static PFR_NOINLINE bool demangle(const char *name, const char *suffix, struct output *output)
 {
 	/* Rust first: its older names are valid C++ names too. */
-	if (rust_demangle_callback(name, 0, append, output))
+	if (!rust_demangle_callback(name, 0, append, output)) {
+		output->length = 0;
+		if (!cplus_demangle_v3_callback(name, 0, append, output))
+			return false;
+	}
+	append(suffix, strlen(suffix), output);
+	return true;
+}
+
+static PFR_NOINLINE bool demangle_until_full(const char *name, const char *suffix,
+					     struct output *output)
+{
+	if (setjmp(output->full))
 		return true;
-	output->length = 0;
-	return cplus_demangle_v3_callback(name, 0, append, output);
+	return demangle(name, suffix, output);
 }
 
 const char *pfr_demangle(const char *name, char buffer[PFR_NAME_LIMIT])
 {
-	struct output output = { .text = buffer };
+	struct output output = { .length = 0 };
 	char bare[PFR_NAME_LIMIT];
 	const size_t length = strcspn(name, "@");
 
 	if (name[0] != '_' || (name[1] != 'Z' && name[1] != 'R') || length >= sizeof(bare))
 		return name;
 	*(char *)mempcpy(bare, name, length) = '\0';
-	if (setjmp(output.full))
-		return buffer;
-	if (!demangle(bare, &output))
-		return name;
-	append(name + length, strlen(name + length), &output);
-	return buffer;
+	output.text = buffer;
+	return demangle_until_full(bare, name + length, &output) ? buffer : name;
 }
 
 #else

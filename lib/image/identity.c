@@ -75,25 +75,15 @@ int pfr_symbol_offset(uint64_t *offset, const char *path, const char *symbol,
 	return result;
 }
 
-/* Takes over `fd`, which may be an error. */
-static int read_build_id(struct perfring_build_id *id, int fd)
+int pfr_vdso_build_id(struct perfring_build_id *id)
 {
 	struct pfr_image *image = NULL;
+	const int fd = pfr_file_from_vdso();
 	const int result = fd < 0 ? fd : pfr_image_new(&image, fd, "", NULL);
 
 	*id = image ? image->build_id : (struct perfring_build_id){ 0 };
 	pfr_image_free(image);
 	return pfr_shortage(result);
-}
-
-int pfr_mapping_build_id(struct perfring_build_id *id, const struct perfring_mmap *mapping)
-{
-	return read_build_id(id, pfr_file_open_mapped(mapping, mapping->pid));
-}
-
-int pfr_vdso_build_id(struct perfring_build_id *id)
-{
-	return read_build_id(id, pfr_file_from_vdso());
 }
 
 int pfr_kernel_build_id(struct perfring_build_id *id)

@@ -28,8 +28,9 @@ struct path {
 	struct value sp, fp;
 	struct value stored; /* where the path stored the first value of rbp */
 	struct value loaded; /* where it loaded another value of rbp from */
-	struct value call;   /* the stack pointer at its last call */
+	struct value call;   /* the highest stack pointer at any of its calls */
 	int64_t lowest;	     /* the stack pointer, when it was last known */
+	bool framed;	     /* rbp was last set from rsp */
 	bool outermost;	     /* rbp was cleared unsaved, as the ABI marks a first frame */
 };
 
@@ -81,6 +82,7 @@ static void assign(struct path *path, unsigned int reg, struct value value)
 	if (reg == PFR_RBP) {
 		path->fp = value;
 		path->loaded.base = UNKNOWN;
+		path->framed = false;
 	}
 }
 
@@ -151,6 +153,7 @@ static void compute(struct path *path, const struct pfr_x86_instruction *step)
 			path->outermost |= fp_untouched(path) && path->stored.base == UNKNOWN;
 		assign(path, opcode & 2 ? step->reg : written, unknown);
 	}
+	path->framed |= opcode == 0x89 && step->reg == PFR_RSP && written == PFR_RBP;
 	if (path->sp.base == FROM_SP)
 		path->lowest = path->sp.offset;
 }
@@ -195,7 +198,9 @@ static enum outcome advance(struct walk *walk)
 			walk->branches[walk->branch_count++].pc += (uint64_t)step.immediate;
 		}
 	} else if (opcode == 0xe8 || indirect == 2) {
-		path->call = path->sp;
+		if (path->call.base != FROM_SP ||
+		    (path->sp.base == FROM_SP && path->sp.offset > path->call.offset))
+			path->call = path->sp;
 		if (!walk->first_call.pc && path->fp.base == FROM_SP)
 			walk->first_call = *path;
 		if (path->pc == walk->target)
@@ -231,7 +236,7 @@ static bool is_answer(const struct walk *walk, enum outcome outcome)
 		return !path->call.base || path->call.offset == 0;
 	/* A caller has a frame. Without one, the path ran off a call into the next function. */
 	return outcome == RETURNS && path->sp.base != UNKNOWN && path->sp.offset >= 0 &&
-	       !same(path->call, path->sp);
+	       (path->call.base != path->sp.base || path->call.offset < path->sp.offset);
 }
 
 /* Leaves the path that it found in `walk->path`. Returns how that ends, or -ENOMEM. */
@@ -368,6 +373,8 @@ int pfr_x86_row(const struct pfr_image *image, const struct pfr_range *function,
 	if (outcome == ARRIVES)
 		result = function->start == image->entry ? make_root(row)
 							 : row_since_start(row, &walk->path);
+	const bool unframed = outcome == ARRIVES && !walk->path.framed;
+
 	if (outcome >= 0 && result == 0) {
 		walk->target = 0;
 		outcome = explore(walk, pc);
@@ -377,6 +384,11 @@ int pfr_x86_row(const struct pfr_image *image, const struct pfr_range *function,
 			result = make_root(row);
 	}
 	free(walk);
+	/* Following a frame pointer that is some caller's would leave out a frame. */
+	if (result == 0 && unframed) {
+		row->cfa.kind = PFR_PLACE_UNDEFINED;
+		result = 1;
+	}
 	return outcome < 0 ? outcome : result;
 }
 

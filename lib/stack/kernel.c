@@ -98,7 +98,7 @@ static bool parse(struct pfr_symbols *symbols, struct validity valid)
 			continue;
 		symbol.size = tab ? LOADED_FUNCTION_LIMIT : CORE_FUNCTION_LIMIT;
 		symbol.value = (uint32_t)(name - text);
-		symbol.kind = kind_of(rest[1], name);
+		symbol.kind = (uint8_t)kind_of(rest[1], name);
 		if (!PFR_VECTOR_PUSH(&symbols->ranges, symbol))
 			return false;
 	}

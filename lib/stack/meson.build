@@ -22,7 +22,8 @@ libunwind = dependency(
     error_message: 'libunwind needs elfutils, and x86-64 or arm64',
   ),
 )
+libdl = cc.find_library('dl', required: false)
 if libunwind.found()
   lib_args += '-DPFR_HAVE_LIBUNWIND'
-  lib_deps += [libunwind.partial_dependency(compile_args: true, includes: true), dependency('dl')]
+  lib_deps += [libunwind.partial_dependency(compile_args: true, includes: true), libdl]
 endif

@@ -96,6 +96,17 @@ enum perfring_stop pfr_unwind_begin(struct pfr_unwind *unwind, struct pfr_regist
 	return 0;
 }
 
+/*
+ * In an epilogue, rows still say where a register was saved after it has been restored. Then the
+ * slot is below the stack pointer, or, if found through a restored frame pointer, in the caller.
+ */
+static bool is_restored(const struct pfr_unwind *unwind, const struct pfr_registers *registers,
+			struct pfr_place place, uint64_t slot, uint64_t cfa)
+{
+	return !registers->in_call && (slot < registers->values[unwind->arch->sp] ||
+				       (place.kind == PFR_PLACE_AT_EXPRESSION && slot >= cfa));
+}
+
 /* Finds the caller's value of a register, or with no `cfa` yet, the CFA itself. */
 static enum perfring_stop recover(uint64_t *value, struct pfr_unwind *unwind,
 				  const struct pfr_registers *registers, const struct pfr_row *row,
@@ -121,9 +132,8 @@ static enum perfring_stop recover(uint64_t *value, struct pfr_unwind *unwind,
 		}
 		if (place.kind == PFR_PLACE_IS_OFFSET || place.kind == PFR_PLACE_IS_EXPRESSION)
 			return PFR_GO_ON;
-		/* In an epilogue, rows still point at the slots that have been popped. */
-		if (registers->values[unwind->arch->sp] - *value - 1 >= 256 ||
-		    number == unwind->arch->pc)
+		if (!cfa || number == unwind->arch->pc || row->signal ||
+		    !is_restored(unwind, registers, place, *value, *cfa))
 			return pfr_unwind_read(unwind, *value, value) ? PFR_GO_ON
 								      : PERFRING_STOP_MEMORY;
 		offset = 0;

@@ -57,4 +57,5 @@ if get_option('examples')
     c_args: ['-O0', '-U_FORTIFY_SOURCE', '-fno-omit-frame-pointer', '-fno-sanitize=all'],
     link_args: '-fno-sanitize=all',
   )
+  suites += {'profile': executable('test-profile', 'profile.c', dependencies: stack_rig_dep)}
 endif

@@ -11,6 +11,21 @@ fuzz_targets += {'names': files('names.c'), 'tracepoint': files('tracepoint.c')}
 fuzz_targets += {'file': [files('file.c'), forge_sources]}
 
 # Images and stacks.
+unwind_specimen = shared_module(
+  'unwind-specimen',
+  'unwind-specimen.c',
+  name_prefix: '',
+  c_args: ['-O2', '-g', '-fno-sanitize=all'],
+  link_args: ['-fno-sanitize=all', '-nostdlib', '-Wl,-z,max-page-size=16,-z,common-page-size=16'],
+  override_options: ['b_coverage=false'],
+)
+# As a generated source, so that building the target builds it.
+unwind_seed = custom_target(
+  input: unwind_specimen,
+  output: 'unwind-specimen.elf',
+  command: ['cp', '@INPUT@', '@OUTPUT@'],
+)
+fuzz_targets += {'unwind': [files('unwind.c'), unwind_seed]}
 
 foreach name, sources : fuzz_targets
   suites += {

@@ -50,7 +50,7 @@ static const char *name_of(struct perfring_system *system, const char *function)
 }
 
 static const char two_functions[] =
-	"int shown(int x) { return x + 1; }\n"
+	"struct { long a, b, c, d, e, f, g, h; } common; int shown(int x) { return x + 1; }\n"
 	"static __attribute__((used, aligned(1))) int hidden(int x) { return x * 3; }\n"
 	"int shown_too(int x) { return x + 2; }\n";
 
@@ -219,17 +219,13 @@ TEST(offsets_and_build_ids_are_those_of_binutils)
 	ASSERT_FAILS(pfr_symbol_offset(&offset, test_scratch("source"), "hid", &test_error),
 		     ENOEXEC, "not an ELF");
 
-	struct perfring_record map = rig_map(PID, test_scratch("whole"));
-
-	ASSERT_OK(pfr_mapping_build_id(&id, &map.mmap));
+	id = rig_build_id(test_scratch("whole"));
 	for (size_t i = 0; i < id.size; i++)
 		snprintf(hex + 2 * i, 3, "%02x", id.bytes[i]);
-	test_shell(&expected, "readelf -n '%s'", map.mmap.filename);
+	test_shell(&expected, "readelf -n '%s'", test_scratch("whole"));
 	ck_assert_uint_eq(id.size, 20);
 	ASSERT_HAS(expected, hex);
 	free(expected);
-	map.mmap.ino++;
-	ck_assert(pfr_mapping_build_id(&id, &map.mmap) == 0 && id.size == 0);
 	ck_assert(pfr_vdso_build_id(&id) == 0 && id.size > 0);
 	ck_assert(pfr_kernel_build_id(&id) == 0 && id.size > 0);
 }

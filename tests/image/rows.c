@@ -149,13 +149,8 @@ static void score_row(struct score *score, struct pfr_image *image, uint64_t add
 		return;
 	if (code.cfa.value == table.cfa.value)
 		score->right++;
-	else {
+	else
 		score->wrong++;
-		if (getenv("DBG"))
-			printf("# %jx %d %s %d %d\n", (uintmax_t)address, in_call,
-			       function ? pfr_symbol_name(&image->symbols, function) : "-",
-			       code.cfa.value, table.cfa.value);
-	}
 }
 
 static void check_instruction(struct pfr_image *image, uint64_t address, size_t length,
@@ -186,7 +181,7 @@ TEST(instructions_give_the_stack_heights_that_tables_do)
 	disassemble(image, &score, check_instruction);
 	printf("# of %zu, %zu are right and %zu wrong\n", score.seen, score.right, score.wrong);
 	ck_assert_uint_gt(score.right, score.seen * 9 / 10);
-	ck_assert_uint_lt(score.wrong, score.seen / 200);
+	ck_assert_uint_lt(score.wrong, score.seen / 500);
 	pfr_image_free(image);
 }
 END_TEST

@@ -14,7 +14,7 @@ foreach name, pointer : {'subject': '-fomit-frame-pointer', 'subject-fp': '-fno-
     'subject.c',
     c_args: [subject_args, pointer],
     link_args: '-fno-sanitize=all',
-    dependencies: [dependency('dl'), dependency('threads')],
+    dependencies: [libdl, dependency('threads')],
     override_options: ['b_coverage=false'],
   )
 endforeach

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "image/identity.h"
 #include "stack/recording.h"
 #include "stack/rig.h"
 #include "stack/unwind.h"
@@ -250,7 +249,7 @@ TEST(an_arm64_sample_with_signed_return_addresses_unwinds_anywhere)
 	const size_t size = fread(dump, 1, sizeof(dump), in);
 
 	fclose(in);
-	ASSERT_OK(pfr_mapping_build_id(&file.build_id, &map.mmap));
+	file.build_id = rig_build_id(program);
 	map.origin = &origin;
 	map.mmap.addr = 0x400000;
 	map.mmap.filename = file.path;
@@ -284,7 +283,7 @@ TEST(libunwind_never_reaches_a_link_line)
 		test_shell(
 			&output,
 			"cd '%s' && cat pkgconfig/perfring.pc && readelf -dW lib/libperfring.so && "
-			"nm -u lib/libperfring.a | grep -v pfr_",
+			"nm -u lib/libperfring.a | grep ' U ' | grep -v pfr_",
 			test_built(".")),
 		0);
 	ASSERT_HAS(output, "-lperfring");

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "image/identity.h"
+#include "image/image.h"
 
 struct perfring_system *rig_system(const struct perfring_system_options *options)
 {
@@ -190,6 +191,18 @@ perfring_frame rig_frame(struct perfring_system *system, pid_t pid, uint64_t add
 const char *rig_name(struct perfring_system *system, pid_t pid, uint64_t address)
 {
 	return rig_symbol(system, rig_frame(system, pid, address))->name;
+}
+
+struct perfring_build_id rig_build_id(const char *path)
+{
+	struct pfr_image *image;
+
+	ASSERT_OK(pfr_image_new(&image, ASSERT_OK(pfr_file_open(0, "%s", path)), path, NULL));
+
+	const struct perfring_build_id id = image->build_id;
+
+	pfr_image_free(image);
+	return id;
 }
 
 uint64_t rig_offset(const char *path, const char *function)

@@ -46,6 +46,7 @@ const struct perfring_stack *rig_chain(struct perfring_system *system, pid_t pid
 /* The frame of one address, in the kernel if its top bit is set. */
 perfring_frame rig_frame(struct perfring_system *system, pid_t pid, uint64_t address);
 const char *rig_name(struct perfring_system *system, pid_t pid, uint64_t address);
+struct perfring_build_id rig_build_id(const char *path);
 /* The file offset of a function. */
 uint64_t rig_offset(const char *path, const char *function);
 

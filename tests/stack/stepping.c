@@ -186,14 +186,7 @@ static void tour(const char *program, int expected)
 			fprintf(log, "%s\n", strstr(text, ";main;") ? strstr(text, ";main;") : "");
 		name = symbol->name;
 		in_vdso |= strcmp(symbol->path, "[vdso]") == 0;
-		if (expected & ROOTLESS ? !strstr(text, ";main;") : stepper.stack->cut) {
-			cut++;
-			if (getenv("DBG"))
-				printf("# cut %jx %s %s\n",
-				       (uintmax_t)perfring_system_offset(stepper.system,
-									 stepper.stack->frames[0]),
-				       text, perfring_stop_text(stepper.stack->stop));
-		}
+		cut += expected & ROOTLESS ? !strstr(text, ";main;") : stepper.stack->cut;
 	}
 	fclose(log);
 	kill(stepper.pid, SIGKILL);

@@ -111,6 +111,13 @@ FRAME void spin(void)
 			clock_gettime(CLOCK_MONOTONIC, &now);
 }
 
+FRAME void count(void)
+{
+	while (clock() < CLOCKS_PER_SEC / 4)
+		for (int i = 0; i < 1000000; i++)
+			sink++;
+}
+
 /* Takes turns in two functions, so that a read that mixed two moments would show. */
 FRAME void left(void)
 {
@@ -169,6 +176,8 @@ FRAME void middle(void)
 		with_vfork();
 	} else if (is("spin")) {
 		spin();
+	} else if (is("count")) {
+		count();
 	} else if (is("dump")) {
 		dump();
 	} else {

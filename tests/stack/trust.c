@@ -5,10 +5,10 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/host.h"
-#include "image/identity.h"
 #include "stack/rig.h"
 
 #define PID 5000000
@@ -147,7 +147,7 @@ TEST(a_recording_needs_the_build_id_or_this_hosts_inode)
 
 	perfring_system_free(rig_system(NULL));
 	uname(&host);
-	ASSERT_OK(pfr_mapping_build_id(&file.build_id, &map.mmap));
+	file.build_id = rig_build_id(file.path);
 	expect_recorded_name(&origin, map, "plugin+0x");
 	origin.file_count = 1;
 	expect_recorded_name(&origin, map, "in_first");
