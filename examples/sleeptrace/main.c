@@ -115,7 +115,6 @@ struct scheduling {
 static void prepare_process(void)
 {
 	static const int signals[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
-	static const int limits[] = { RLIMIT_NOFILE, RLIMIT_MEMLOCK };
 	const struct sigaction action = { .sa_sigaction = on_signal,
 					  .sa_flags = SA_SIGINFO | SA_RESTART };
 	struct sigaction old;
@@ -127,9 +126,10 @@ static void prepare_process(void)
 			sigaction(SIGHUP, &old, NULL);
 	/* An ignored SIGCHLD would throw away the command's status. */
 	signal(SIGCHLD, SIG_DFL);
-	for (size_t i = 0; i < sizeof(limits) / sizeof(*limits); i++)
-		if (getrlimit(limits[i], &limit) == 0)
-			setrlimit(limits[i], &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+	if (getrlimit(RLIMIT_MEMLOCK, &limit) == 0)
+		setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 	/* A reader that waits for a CPU loses records. Without privilege this does nothing. */
 	syscall(SYS_sched_setattr, 0,
 		&(struct scheduling){ sizeof(struct scheduling), .nice = -20, .slice_ns = 300000 },

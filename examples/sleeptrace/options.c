@@ -11,7 +11,8 @@
 
 #include "failure.h"
 
-#define SEPARATORS ", \t\r\n"
+#define SPACE " \t\r\n"
+#define SEPARATORS "," SPACE
 #define STATE(name) (1U << PERFRING_STATE_##name)
 
 static const char help[] =
@@ -173,12 +174,12 @@ static _Noreturn __attribute__((format(printf, 1, 2))) void mistake(const char *
 /* Ignores letter case, and white space around the word. */
 static const struct word *find_word(const struct word *words, const char *text)
 {
-	text += strspn(text, SEPARATORS + 1);
+	text += strspn(text, SPACE);
 	for (; words->text; words++) {
 		const size_t length = strlen(words->text);
 
 		if (strncasecmp(text, words->text, length) == 0 &&
-		    text[length + strspn(text + length, SEPARATORS + 1)] == '\0')
+		    text[length + strspn(text + length, SPACE)] == '\0')
 			return words;
 	}
 	return NULL;
@@ -201,10 +202,10 @@ static uint64_t choose(const char *what, const struct word *words, const char *t
 static uint64_t quantity(const char *option, const char *text, const struct word *units,
 			 uint64_t bare, uint64_t least, uint64_t most)
 {
-	const char *start = text + strspn(text, SEPARATORS + 1);
+	const char *start = text + strspn(text, SPACE);
 	char *end;
 	const double number = strtod(start, &end);
-	const bool has_unit = end[strspn(end, SEPARATORS + 1)] != '\0';
+	const bool has_unit = end[strspn(end, SPACE)] != '\0';
 
 	if (end == start || (!isdigit((unsigned char)*start) && *start != '.') ||
 	    (has_unit && !units->text))

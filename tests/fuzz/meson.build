@@ -3,6 +3,7 @@ fuzz_targets = {}
 
 # The lower layers.
 fuzz_targets += {'record': files('record.c', '../record/specimen.c'), 'ring': files('ring.c')}
+fuzz_targets += {'sleep': files('sleep.c', '../sleep/stage.c')}
 
 # Events and tracepoints.
 fuzz_targets += {'names': files('names.c'), 'tracepoint': files('tracepoint.c')}

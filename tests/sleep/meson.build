@@ -1,0 +1,1 @@
+suites += {'sleep': executable('test-sleep', 'join.c', 'stage.c', dependencies: harness_dep)}

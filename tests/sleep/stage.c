@@ -1,0 +1,183 @@
+// SPDX-License-Identifier: MIT
+#include "sleep/stage.h"
+
+#include "fuzz/fuzz.h"
+#include "stream/stream.h"
+#include "tracepoint/texts.h"
+
+enum { SWITCHES, NOTES, SWITCH_SAMPLES, WAKINGS, STATS };
+
+#define PLACE_STRIDE 0x1000U
+#define KERNEL_BASE UINT64_C(0xffffffff81000000)
+#define IN_HARD_INTERRUPT 0x08
+
+struct outcome outcome;
+
+static struct perfring_stream stream;
+static struct perfring_tracepoint *tracepoints[STATS + 1];
+static struct perfring_system *system_;
+static struct perfring_sleeps *sleeps;
+static int32_t offset;
+static bool accounts_close;
+static uint64_t unexplained; /* off-CPU time in the totals, less that in the sleeps */
+
+static int on_sleep(const struct perfring_sleep *sleep, void *unused)
+{
+	const struct perfring_window *window = perfring_sleeps_window(sleeps);
+	const uint64_t place = sleep->stack && sleep->stack->depth ? (perfring_system_offset(system_, sleep->stack->frames[0]) - KERNEL_BASE) / PLACE_STRIDE : 0;
+
+	(void)unused;
+	FUZZ_ASSERT(sleep->count > 0 && sleep->longest <= sleep->duration && sleep->waker.cpu_wait <= sleep->duration);
+	FUZZ_ASSERT(!sleep->start || (sleep->start >= window->start && sleep->start + sleep->duration <= window->end));
+	if (sleep->basis == PERFRING_BASIS_SKIPPED)
+		return 0;
+	*(sleep->state == PERFRING_STATE_RUNNABLE ? &outcome.preempted : &outcome.by_place[place % STAGE_PLACES]) += sleep->duration;
+	unexplained -= sleep->state == PERFRING_STATE_RUNNABLE ? 0 : sleep->duration;
+	outcome.estimated += sleep->basis == PERFRING_BASIS_ESTIMATED ? sleep->duration : 0;
+	outcome.given++;
+	outcome.last = *sleep;
+	return 0;
+}
+
+static int on_thread(const struct perfring_thread *thread, void *unused)
+{
+	const struct perfring_window *window = perfring_sleeps_window(sleeps);
+	struct perfring_thread *sum = &outcome.threads[(uint32_t)thread->tid % STAGE_THREADS];
+
+	(void)unused;
+	FUZZ_ASSERT(thread->tid > 0);
+	FUZZ_ASSERT(thread->running + thread->asleep + thread->waiting + thread->unknown <= window->end - window->start);
+	sum->running += thread->running;
+	sum->asleep += thread->asleep;
+	sum->waiting += thread->waiting;
+	sum->unknown += thread->unknown;
+	sum->sleeps += thread->sleeps;
+	unexplained += thread->asleep;
+	outcome.rows++;
+	return 0;
+}
+
+static int on_window(const struct perfring_window *window, void *unused)
+{
+	(void)unused;
+	FUZZ_ASSERT(!accounts_close || unexplained == 0);
+	outcome.window = *window;
+	outcome.windows++;
+	return 0;
+}
+
+static void add_event(uint32_t type, const char *format)
+{
+	const struct perfring_attr attr = {
+		.type = type,
+		.config = PERF_COUNT_SW_DUMMY,
+		.config1 = stream.events.all.count == NOTES ? PFR_NOTE_MAGIC : 0,
+		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW | PERF_SAMPLE_WEIGHT,
+		.sample_id_all = 1,
+		.context_switch = 1,
+	};
+	const struct perfring_tracepoint_source source = { "sched", format, format ? strlen(format) : 0, 8 };
+	const int index = pfr_events_add(&stream.events, &attr, NULL, NULL);
+
+	FUZZ_ASSERT(index >= 0);
+	if (format && !tracepoints[index])
+		FUZZ_ASSERT(perfring_tracepoint_new_from_source(&tracepoints[index], &source, NULL) == 0);
+	stream.events.all.items[index]->view.tracepoint = tracepoints[index];
+}
+
+void stage_open(struct perfring_sleeps_options options, bool by_schedstat, int32_t root_offset)
+{
+	options.size = sizeof(options);
+	options.on_sleep = on_sleep;
+	options.on_thread = on_thread;
+	options.on_window = on_window;
+	outcome = (struct outcome){ 0 };
+	offset = root_offset;
+	unexplained = 0;
+	accounts_close = !by_schedstat && !options.shortest_ns && !options.longest_ns;
+	FUZZ_ASSERT(pfr_stream_init(&stream, NULL, NULL, NULL) == 0);
+	add_event(PERF_TYPE_SOFTWARE, NULL);
+	add_event(PERF_TYPE_SOFTWARE, NULL);
+	add_event(PERF_TYPE_TRACEPOINT, NEW_SWITCH_FORMAT);
+	add_event(PERF_TYPE_TRACEPOINT, FORMAT("sched_waking", FIELD("pid_t pid", 8, 4, 1), ""));
+	if (by_schedstat)
+		add_event(PERF_TYPE_TRACEPOINT, FORMAT("sched_stat_sleep", FIELD("pid_t pid", 8, 4, 1) FIELD("u64 delay", 16, 8, 0), ""));
+	FUZZ_ASSERT(perfring_system_new(&system_, NULL, NULL) == 0);
+	FUZZ_ASSERT(perfring_sleeps_new(&sleeps, system_, &options, NULL) == 0);
+}
+
+static void set_field(unsigned char *raw, size_t event, const char *name, uint64_t value)
+{
+	const struct perfring_field *field;
+
+	FUZZ_ASSERT(perfring_tracepoint_field(tracepoints[event], name, &field, NULL) == 0);
+	memcpy(raw + field->offset, &value, field->size);
+}
+
+/* Returns the sample's event. */
+static size_t make_sample(const struct step *step, struct perfring_detail *detail, unsigned char *raw)
+{
+	const size_t event = step->act == ACT_SAMPLE ? SWITCH_SAMPLES : step->act == ACT_STAT ? STATS : WAKINGS;
+	const uint64_t root_tid = step->tid > 0 ? (uint64_t)step->tid + (uint64_t)offset : 0;
+
+	if (step->act == ACT_LOOK || step->act == ACT_NOTE) {
+		detail->addr = step->act == ACT_LOOK ? PFR_NOTE_INTERRUPTIBLE : step->value;
+		detail->weight = step->value;
+		return NOTES;
+	}
+	if (event >= stream.events.all.count)
+		return SWITCHES;
+	set_field(raw, event, "common_pid", root_tid);
+	set_field(raw, event, "common_flags", step->act == ACT_INTERRUPT ? IN_HARD_INTERRUPT : 0);
+	set_field(raw, event, event == SWITCH_SAMPLES ? "prev_state" : event == STATS ? "delay" : "pid", step->value);
+	if (event == STATS)
+		set_field(raw, event, "pid", root_tid);
+	return event;
+}
+
+void stage_play(struct step step)
+{
+	static const struct perf_event_header kinds[ACT_COUNT] = {
+		[ACT_OUT] = { PERF_RECORD_SWITCH, PERF_RECORD_MISC_SWITCH_OUT },
+		[ACT_PREEMPTED] = { PERF_RECORD_SWITCH, PERF_RECORD_MISC_SWITCH_OUT | PERF_RECORD_MISC_SWITCH_OUT_PREEMPT },
+		[ACT_IN] = { PERF_RECORD_SWITCH },
+		[ACT_FORK] = { PERF_RECORD_FORK },
+		[ACT_DESCRIBE] = { PERF_RECORD_FORK, PERF_RECORD_MISC_FORK_EXEC },
+		[ACT_EXEC] = { PERF_RECORD_COMM, PERF_RECORD_MISC_COMM_EXEC },
+		[ACT_EXIT] = { PERF_RECORD_EXIT },
+		[ACT_LOST] = { PERF_RECORD_LOST },
+	};
+	const uint64_t chain[] = { PERF_CONTEXT_KERNEL, KERNEL_BASE + step.place * PLACE_STRIDE };
+	struct perfring_record record = { kinds[step.act].type, kinds[step.act].misc, .pid = 1, .tid = step.tid, .time = step.time };
+	unsigned char raw[68] = { 0 };
+	struct perfring_detail detail = { .raw = { raw, sizeof(raw) } };
+	size_t event = SWITCHES;
+	uint64_t bytes[32];
+
+	if (step.act == ACT_EXEC)
+		record.comm = (struct perfring_comm){ 1, step.tid, "name" };
+	else if (step.act == ACT_LOST)
+		record.lost.lost = step.value;
+	else if (record.type)
+		record.task = (struct perfring_task){ 1, 1, step.tid, 1, step.time };
+	if (!record.type) {
+		record.type = PERF_RECORD_SAMPLE;
+		record.sample.callchain = (struct perfring_callchain){ chain, step.place ? 2 : 0 };
+		event = make_sample(&step, &detail, raw);
+	}
+
+	const struct perfring_layout *layout = &stream.events.all.items[event]->layout;
+
+	record.attr = &layout->attr;
+	FUZZ_ASSERT(perfring_record_encode(&record, &detail, bytes, sizeof(bytes), NULL) > 0);
+	FUZZ_ASSERT(perfring_record_decode(&record, layout, (const void *)bytes, NULL) == 0);
+	FUZZ_ASSERT(perfring_sleeps_update(sleeps, &stream, &record, NULL) == 0);
+}
+
+void stage_close(void)
+{
+	FUZZ_ASSERT(perfring_sleeps_finish(sleeps, NULL) == 0);
+	perfring_sleeps_free(sleeps);
+	perfring_system_free(system_);
+	pfr_stream_release(&stream);
+}

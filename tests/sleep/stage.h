@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: MIT */
+/* A join that is fed scripted records, with no kernel. It checks what must always hold. */
+#ifndef TESTS_SLEEP_STAGE_H
+#define TESTS_SLEEP_STAGE_H
+
+#include <perfring/sleep.h>
+
+#include "sleep/notes.h"
+
+#define STAGE_THREADS 8
+#define STAGE_PLACES 8
+
+enum act {
+	ACT_OUT,
+	ACT_PREEMPTED,
+	ACT_IN,
+	ACT_SAMPLE,	 /* at `place`, with `value` as its prev_state */
+	ACT_WAKE,	 /* from `place`, of the task whose root id is `value` */
+	ACT_INTERRUPT,	 /* the same, from an interrupt */
+	ACT_STAT,	 /* reports a sleep of this thread's, of `value` nanoseconds */
+	ACT_LOOK,	 /* saw `place`, during the last `value` nanoseconds */
+	ACT_NOTE,	 /* `value` is an enum pfr_note */
+	ACT_FORK,
+	ACT_DESCRIBE,
+	ACT_EXEC,
+	ACT_EXIT,
+	ACT_LOST,
+	ACT_COUNT,
+};
+
+struct step {
+	uint64_t time;
+	enum act act;
+	int32_t tid;
+	uint64_t place; /* from 1; it becomes the one frame of a stack */
+	uint64_t value;
+};
+
+/* What came out, over all windows. Threads are by id. */
+extern struct outcome {
+	struct perfring_thread threads[STAGE_THREADS];
+	uint64_t rows;
+	uint64_t by_place[STAGE_PLACES]; /* of sleeps; 0 is no stack */
+	uint64_t estimated, preempted, given;
+	struct perfring_sleep last;
+	struct perfring_window window;
+	uint64_t windows;
+} outcome;
+
+/* Tracepoints give ids that are `root_offset` higher, as a pid namespace would. */
+void stage_open(struct perfring_sleeps_options options, bool by_schedstat, int32_t root_offset);
+void stage_play(struct step step);
+void stage_close(void);
+
+#endif
