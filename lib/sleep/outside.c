@@ -148,6 +148,20 @@ int pfr_tracer_look(struct perfring_tracer *tracer, bool at_all, struct perfring
 	return ret;
 }
 
+int pfr_tracer_prepare_looks(struct perfring_tracer *tracer, struct perfring_error *error)
+{
+	const struct perfring_record anywhere = { PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL,
+						  .sample.ip = UINT64_C(0xffffffff81000000) };
+	const struct perfring_stack *stack;
+	const struct perfring_symbol *symbol;
+	const int ret = perfring_system_stack(tracer->sleeps->system, &anywhere, &stack, error);
+
+	return ret < 0 || stack->depth == 0
+		       ? ret
+		       : perfring_system_symbol(tracer->sleeps->system, stack->frames[0], &symbol,
+						error);
+}
+
 /* No record names a task outside the targets. Its wake-up comes before the sleep is given. */
 int pfr_tracer_name_waker(struct perfring_tracer *tracer, const struct perfring_record *record,
 			  struct perfring_error *error)

@@ -29,10 +29,13 @@ double pfr_tracer_random(struct perfring_tracer *tracer)
 int pfr_tracer_note(struct perfring_tracer *tracer, enum pfr_note note, uint64_t time,
 		    struct perfring_error *error)
 {
-	const struct perfring_record record = { .type = PERF_RECORD_SAMPLE, .misc = PERF_RECORD_MISC_USER, .time = time };
+	const struct perfring_record record = { .type = PERF_RECORD_SAMPLE,
+						.misc = PERF_RECORD_MISC_USER,
+						.time = time };
 
 	tracer->last_note_at = time;
-	return perfring_capture_emit(tracer->capture, (size_t)tracer->notes, &record, &(struct perfring_detail){ .addr = note }, error);
+	return perfring_capture_emit(tracer->capture, (size_t)tracer->notes, &record,
+				     &(struct perfring_detail){ .addr = note }, error);
 }
 
 static int poll_target(struct perfring_tracer *tracer, pid_t id, bool is_thread,
@@ -55,7 +58,8 @@ static int start_command(struct perfring_tracer *tracer, struct perfring_command
 	return ret < 0 ? ret : perfring_command_run(command, error);
 }
 
-static int start_targets(struct perfring_tracer *tracer, const struct perfring_tracer_options *options,
+static int start_targets(struct perfring_tracer *tracer,
+			 const struct perfring_tracer_options *options,
 			 struct perfring_error *error)
 {
 	struct perfring_capture *capture = tracer->capture;
@@ -65,10 +69,12 @@ static int start_targets(struct perfring_tracer *tracer, const struct perfring_t
 		ret = perfring_capture_attach_cgroup(capture, options->cgroup, error);
 	for (size_t i = 0; ret >= 0 && i < options->process_count; i++)
 		ret = tracer->is_polling ? poll_target(tracer, options->processes[i], false, error)
-					 : perfring_capture_attach_process(capture, options->processes[i], error);
+					 : perfring_capture_attach_process(
+						   capture, options->processes[i], error);
 	for (size_t i = 0; ret >= 0 && i < options->thread_count; i++)
-		ret = tracer->is_polling ? poll_target(tracer, options->threads[i], true, error)
-					 : perfring_capture_attach_thread(capture, options->threads[i], error);
+		ret = tracer->is_polling
+			      ? poll_target(tracer, options->threads[i], true, error)
+			      : perfring_capture_attach_thread(capture, options->threads[i], error);
 	if (ret >= 0 && tracer->is_polling)
 		ret = pfr_tracer_note(tracer, PFR_NOTE_POLLING, pfr_now(), error);
 	/* Last, so that it does not run if anything else fails. */
@@ -78,11 +84,13 @@ static int start_targets(struct perfring_tracer *tracer, const struct perfring_t
 static int start(struct perfring_tracer *tracer, const struct perfring_tracer_options *options,
 		 struct perfring_error *error)
 {
-	const struct perfring_capture_options how = { sizeof(how), .slack_ns = SLACK, .cpu_wide = options->cpu_wide };
+	const struct perfring_capture_options how = { sizeof(how), .slack_ns = SLACK,
+						      .cpu_wide = options->cpu_wide };
 	const uint64_t seed = pfr_now();
 	int probe = -1;
 
-	if (!options->command && !options->process_count && !options->thread_count && !options->cgroup && !options->system)
+	if (!options->command && !options->process_count && !options->thread_count &&
+	    !options->cgroup && !options->system)
 		return PFR_FAIL(error, EINVAL, "there is nothing to trace");
 	memcpy(tracer->random_state, &seed, sizeof(tracer->random_state));
 	/* By schedstat a sleep with no sample would have the stack of an earlier one. */
@@ -96,9 +104,13 @@ static int start(struct perfring_tracer *tracer, const struct perfring_tracer_op
 		ret = pfr_tracer_choose_events(tracer, options, &probe, error);
 	}
 	if (ret == 0)
+		ret = pfr_tracer_prepare_looks(tracer, error);
+	if (ret == 0)
 		ret = start_targets(tracer, options, error);
 	pfr_close(probe);
-	tracer->end_at = options->duration_ns ? pfr_now() + PFR_MIN(options->duration_ns, (uint64_t)INT64_MAX) : UINT64_MAX;
+	tracer->end_at = options->duration_ns
+				 ? pfr_now() + PFR_MIN(options->duration_ns, (uint64_t)INT64_MAX)
+				 : UINT64_MAX;
 	return PFR_MIN(ret, 0);
 }
 
@@ -156,7 +168,8 @@ const char *perfring_tracer_notice(const struct perfring_tracer *tracer, size_t 
 static uint64_t chores_period(const struct perfring_tracer *tracer, uint64_t now)
 {
 	const struct perfring_sleeps *sleeps = tracer->sleeps;
-	const bool is_brisk = tracer->stacks < 0 || tracer->pacer.is_thinning || sleeps->wanted.count > 0 ||
+	const bool is_brisk = tracer->stacks < 0 || tracer->pacer.is_thinning ||
+			      sleeps->wanted.count > 0 ||
 			      (sleeps->last_cut_at && now - sleeps->last_cut_at < CUT_MEMORY);
 
 	return is_brisk ? BRISK_PERIOD : CALM_PERIOD;
@@ -164,7 +177,8 @@ static uint64_t chores_period(const struct perfring_tracer *tracer, uint64_t now
 
 static int do_chores(struct perfring_tracer *tracer, uint64_t now, struct perfring_error *error)
 {
-	bool is_over = now >= tracer->end_at || __atomic_load_n(&tracer->stop_is_asked, __ATOMIC_RELAXED);
+	bool is_over =
+		now >= tracer->end_at || __atomic_load_n(&tracer->stop_is_asked, __ATOMIC_RELAXED);
 	int ret = pfr_tracer_look(tracer, is_over, error);
 
 	if (ret == 0 && tracer->is_polling) {
@@ -177,7 +191,8 @@ static int do_chores(struct perfring_tracer *tracer, uint64_t now, struct perfri
 		ret = pfr_tracer_note(tracer, PFR_NOTE_TICK, pfr_now(), error);
 	if (is_over)
 		perfring_stream_stop(tracer->stream);
-	tracer->next_chores_at = is_over ? UINT64_MAX : PFR_MIN(now + chores_period(tracer, now), tracer->end_at);
+	tracer->next_chores_at =
+		is_over ? UINT64_MAX : PFR_MIN(now + chores_period(tracer, now), tracer->end_at);
 	return PFR_MIN(ret, 0);
 }
 
@@ -197,7 +212,8 @@ static int take(struct perfring_tracer *tracer, const struct perfring_record *re
 /* Chores wait for the end of a batch, when the join is up to date, unless we are far behind. */
 static bool is_overdue(const struct perfring_tracer *tracer)
 {
-	return tracer->sleeps->window.end > tracer->next_chores_at && tracer->sleeps->window.end - tracer->next_chores_at > CALM_PERIOD;
+	return tracer->sleeps->window.end > tracer->next_chores_at &&
+	       tracer->sleeps->window.end - tracer->next_chores_at > CALM_PERIOD;
 }
 
 int perfring_tracer_next(struct perfring_tracer *tracer, struct perfring_record *record,
@@ -212,7 +228,8 @@ int perfring_tracer_next(struct perfring_tracer *tracer, struct perfring_record 
 			return take(tracer, record, error);
 		if (ret == 0 && !tracer->has_ended) {
 			tracer->has_ended = true;
-			ret = pfr_tracer_note(tracer, PFR_NOTE_TICK, perfring_capture_horizon(tracer->capture), error);
+			ret = pfr_tracer_note(tracer, PFR_NOTE_TICK,
+					      perfring_capture_horizon(tracer->capture), error);
 			continue;
 		}
 		if (ret != -EAGAIN)
@@ -221,18 +238,23 @@ int perfring_tracer_next(struct perfring_tracer *tracer, struct perfring_record 
 		uint64_t now = pfr_now();
 
 		if (!deadline)
-			deadline = timeout_ms < 0 ? UINT64_MAX : now + (uint64_t)timeout_ms * PFR_MILLISECOND;
+			deadline = timeout_ms < 0 ? UINT64_MAX
+						  : now + (uint64_t)timeout_ms * PFR_MILLISECOND;
 		/* What the last batch showed may call for haste. */
-		if (tracer->next_chores_at != UINT64_MAX && tracer->next_chores_at > now + BRISK_PERIOD && chores_period(tracer, now) == BRISK_PERIOD)
+		if (tracer->next_chores_at != UINT64_MAX &&
+		    tracer->next_chores_at > now + BRISK_PERIOD &&
+		    chores_period(tracer, now) == BRISK_PERIOD)
 			tracer->next_chores_at = now;
 		ret = now >= tracer->next_chores_at ? do_chores(tracer, now, error) : 0;
 		now = pfr_now();
 		if (ret == 0 && now >= deadline)
 			return PFR_FAIL_FIXED(error, EAGAIN, "no record is ready yet");
 
-		const uint64_t until = PFR_MIN(PFR_MIN(deadline, tracer->next_chores_at), now + CALM_PERIOD);
+		const uint64_t until =
+			PFR_MIN(PFR_MIN(deadline, tracer->next_chores_at), now + CALM_PERIOD);
 
-		wait_ms = until > now ? (int)((until - now + PFR_MILLISECOND - 1) / PFR_MILLISECOND) : 0;
+		wait_ms = until > now ? (int)((until - now + PFR_MILLISECOND - 1) / PFR_MILLISECOND)
+				      : 0;
 	}
 	return ret;
 }

@@ -54,7 +54,7 @@ struct perfring_tracer {
 	int stop_is_asked;
 	bool has_ended;
 	bool was_refused;
- unsigned short random_state[3];
+	unsigned short random_state[3];
 
 	struct pfr_pacer pacer;
 	struct pfr_allowance looks;
@@ -79,6 +79,8 @@ int pfr_pacer_run(struct perfring_tracer *tracer, uint64_t now, struct perfring_
 
 /* outside.c: looks at some of the sleepers that need it or, at the end, at all. */
 int pfr_tracer_look(struct perfring_tracer *tracer, bool at_all, struct perfring_error *error);
+/* Loads the kernel's symbols, or the first look would take longer than most sleeps. */
+int pfr_tracer_prepare_looks(struct perfring_tracer *tracer, struct perfring_error *error);
 int pfr_tracer_name_waker(struct perfring_tracer *tracer, const struct perfring_record *record,
 			  struct perfring_error *error);
 

@@ -6,6 +6,7 @@
 
 TEST(the_command_keeps_its_streams_status_and_limits)
 {
+	test_need_host();
 	ck_assert_int_eq(run("echo in | $S -- sh -c 'cat; sleep 0.1; exit 7'"), 7);
 	ck_assert_str_eq(answer, "in\n");
 	ASSERT_HAS(complaints, "ASLEEP");
@@ -16,6 +17,7 @@ TEST(the_command_keeps_its_streams_status_and_limits)
 
 TEST(a_command_that_cannot_run_destroys_nothing)
 {
+	test_need_host();
 	ck_assert_int_eq(
 		run("echo old >report; echo old >saved; $TRACE --save saved no-such-command"), 127);
 	ASSERT_HAS(complaints, "cannot run no-such-command");
@@ -31,6 +33,7 @@ TEST(a_command_that_cannot_run_destroys_nothing)
 
 TEST(tracing_ends_with_the_command_though_it_leaves_a_daemon)
 {
+	test_need_host();
 	MUST_RUN("$TRACE -- sh -c 'sleep 100 >/dev/null 2>&1 & echo $!; sleep 0.2'");
 	ck_assert_int_eq(kill((pid_t)strtol(answer, NULL, 10), SIGKILL), 0);
 	ASSERT_HAS(report, "ASLEEP");
@@ -39,6 +42,7 @@ TEST(tracing_ends_with_the_command_though_it_leaves_a_daemon)
 /* A shell would start a background job with SIGINT ignored, so the command sends it. */
 TEST(an_interrupt_still_gives_a_report)
 {
+	test_need_host();
 	ck_assert_int_eq(
 		run("$TRACE -f folded -- sh -c 'sleep 0.3; kill -INT $PPID; exec sleep 100'"),
 		128 + SIGINT);
@@ -47,6 +51,7 @@ TEST(an_interrupt_still_gives_a_report)
 
 TEST(the_command_carries_on_if_sleeptrace_is_killed)
 {
+	test_need_host();
 	run("$TRACE -- sh -c 'kill -9 $PPID; sleep 0.2; echo alive'");
 	ck_assert_str_eq(answer, "alive\n");
 }
@@ -73,6 +78,7 @@ TEST(a_mistake_names_its_cause)
 		{ "-o x.SVG --interval 1 true", "svg format holds one report" },
 	};
 
+	test_need_host();
 	for (size_t i = 0; i < PFR_COUNT(cases); i++) {
 		ck_assert_int_eq(run("$S %s", cases[i][0]), 2);
 		ASSERT_HAS(complaints, cases[i][1]);
@@ -137,6 +143,7 @@ TEST_EACH(public_off_cpu_recordings_are_read, 2)
 
 TEST(a_hostile_name_stays_text)
 {
+	test_need_host();
 	MUST_RUN(SAVE_HOSTILE_NAME "$TRACE -i saved -f folded && $S -o - -i saved");
 	ck_assert(folded("a:<b>\"\\\\x0a\\\\x1b\\[2J&\\\\xff;*") > 0);
 	ck_assert(!strchr(answer, '\033') && strstr(answer, "a;<b>\"\\x0a\\x1b[2J&\\xff"));

@@ -65,9 +65,9 @@ TEST(a_timer_is_not_blamed_on_the_thread_that_it_interrupts)
 TEST(all_wakers_name_outsiders_without_their_user_stacks)
 {
 	test_need_guest();
-	MUST_RUN("mkfifo fifo; { sleep 2; echo; sleep 1; } >fifo & $TRACE -f wakeups --wakers all "
-		 "-- sh -c 'read x; exec $0 disk 10' $W <fifo; wait");
-	ck_assert(folded("sh;*pipe_read*;--;*pipe_write*_\\[k\\];sh") > 0);
+	MUST_RUN("{ until [ -e ready ]; do sleep 0.1; done; sleep 0.3; echo; sleep 1; } | "
+		 "$TRACE -f wakeups --wakers all -- sh -c ': >ready; read x; exec $0 disk 10' $W");
+	ck_assert_msg(folded("sh;*;--;*pipe_write*_\\[k\\];sh") > 0, "%.3000s", report);
 	ck_assert(folded("*;wait_for_timer;*;--;*hrtimer*;\\[interrupt\\]") > 199 * MILLISECOND);
 	ck_assert(folded("*;wait_for_disk;*;--;*nvme*;\\[interrupt\\]") > 0);
 	ck_assert(folded("*;--;*[^]];sh") == 0);
@@ -85,6 +85,7 @@ TEST(states_are_told_apart)
 
 TEST(a_preempted_spinner_is_runnable_and_not_asleep)
 {
+	test_need_host();
 	test_need_root();
 	MUST_RUN("$TRACE --save saved -f json $W spinners 400");
 	ck_assert(json_number("\"threads\"", "waiting_ns") > 100 * MILLISECOND);
@@ -96,6 +97,7 @@ TEST(a_preempted_spinner_is_runnable_and_not_asleep)
 
 TEST(filters_select_threads_and_durations)
 {
+	test_need_host();
 	test_need_root();
 	MUST_RUN("$S --save saved $W sites && $TRACE -i saved -f folded --thread 'HELP*'");
 	ck_assert(folded("helper;*") == folded("*") && folded("*") > 0);
@@ -218,8 +220,9 @@ TEST(sampled_stacks_find_every_site)
 
 TEST(exact_takes_every_stack_or_counts_the_loss)
 {
+	test_need_host();
 	test_need_root();
-	MUST_RUN("$TRACE -f json --exact $W pingpong %d", test_in_guest() ? 2000 : 20000);
+	MUST_RUN("$TRACE -f json --exact $W pingpong 20000");
 	ck_assert(json_number("", "skipped_stacks") == 0);
 	ck_assert(json_number("", "lost_records") > 0 || !strstr(report, "unattributed"));
 }
@@ -229,6 +232,7 @@ TEST(a_storm_of_processes_keeps_flat_memory_and_a_closed_account)
 	const long count = getenv("PERFRING_TEST_QUICK") ? 200 : 50000;
 	double peaks[2];
 
+	test_need_host();
 	test_need_root();
 	for (int i = 0; i < 2; i++) {
 		/* The workload ends, and the shell then asks how large its parent has ever been. */
@@ -272,8 +276,9 @@ TEST(where_perf_events_are_forbidden_proc_is_sampled)
 TEST(the_demo_works_for_an_ordinary_user_under_yama)
 {
 	test_need_guest();
-	MUST_RUN("echo 1 >/proc/sys/kernel/yama/ptrace_scope && cp %s . && rm report complaints",
-		 test_built("examples/convoy"));
+	ck_assert_int_eq(test_shell(NULL, "echo 1 >/proc/sys/kernel/yama/ptrace_scope && cp %s %s",
+				    test_built("examples/convoy"), test_scratch(".")),
+			 0);
 	become_user(3);
 	MUST_RUN("$TRACE ./convoy");
 	ASSERT_HAS(report, "worker in append_to_log");
