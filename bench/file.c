@@ -150,10 +150,9 @@ static void race_command(const char *title, const char *option, char *peer, enum
 	free(ours);
 }
 
-/* The same samples over and over, each time later, as the library's writer stores them. */
-static struct recording repeat(const char *name, unsigned int times)
+/* Writes the samples `times` over, each time later. */
+static struct recording repeat(const char *path, unsigned int times)
 {
-	struct recording longer = { bench_scratch(name) };
 	struct perfring_writer *writer = NULL;
 	struct perfring_record record;
 	struct perfring_detail detail;
@@ -167,14 +166,19 @@ static struct recording repeat(const char *name, unsigned int times)
 
 		if (!first) {
 			first = file;
-			bench_ok(perfring_writer_new(&writer, longer.path, NULL, &bench_error));
+			bench_ok(perfring_writer_new(&writer, path, NULL, &bench_error));
 			bench_ok(perfring_writer_add_stream(writer, stream, &bench_error));
 		}
 		while (bench_ok(perfring_stream_next(stream, &record, -1, &bench_error)) > 0) {
 			record.time += shift;
 			last = PFR_MAX(last, record.time);
-			perfring_record_detail(&record, &detail);
-			bench_ok(perfring_writer_encode(writer, &record, &detail, &bench_error));
+			if (lap == 0) {
+				bench_ok(perfring_writer_write(writer, &record, &bench_error));
+			} else {
+				perfring_record_detail(&record, &detail);
+				bench_ok(perfring_writer_encode(writer, &record, &detail,
+								&bench_error));
+			}
 		}
 		if (file != first)
 			perfring_file_free(file);
@@ -182,7 +186,39 @@ static struct recording repeat(const char *name, unsigned int times)
 	bench_ok(perfring_writer_finish(writer, &bench_error));
 	perfring_writer_free(writer);
 	perfring_file_free(first);
-	return longer;
+	return (struct recording){ path };
+}
+
+static struct bench_result by_writer(void *path)
+{
+	repeat(path, 1);
+	return (struct bench_result){ current->samples };
+}
+
+static void remove_copy(void *path)
+{
+	unlink(path);
+}
+
+static void race_writing(void)
+{
+	char *copy = strdup(bench_scratch("copy")), *inject, *dd;
+
+	bench_ok(asprintf(&inject, "perf inject -o %s -i", copy));
+	bench_ok(asprintf(&dd, "dd bs=256k of=%s <", copy));
+	bench_run(&(struct bench_race){
+		.title = "read, and write again",
+		.item = "sample",
+		.rounds = 3,
+		.context = copy,
+		.before_run = remove_copy,
+		.contenders = { { "libperfring", BENCH_OURS, by_writer },
+				{ "perf inject", BENCH_PEER, by_command, 2, inject },
+				{ "dd", BENCH_LIMIT, by_command, 0, dd } },
+	});
+	free(inject);
+	free(dd);
+	free(copy);
 }
 
 static void weigh(struct recording recording)
@@ -216,11 +252,12 @@ int main(void)
 	race_reading();
 	if (strcmp(bench_linkage(), "static") == 0)
 		return 0;
+	race_writing();
 	race_command("--stats", "--stats", "perf report --stats -i", BENCH_LIMIT, 2.5);
 	race_command("--folded, callchains", "--folded", FOLDED_BY_PERF, BENCH_PEER, 10);
 	race_command("text", "", "perf script -i", BENCH_PEER, 5);
 	weigh(callchains);
-	weigh(repeat("ten-times", 10));
+	weigh(repeat(bench_scratch("ten-times"), 10));
 
 	struct recording dumps = record("dwarf", "--call-graph dwarf -F 2000", "200M", python);
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "tally.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -100,11 +99,4 @@ void tally_free(struct tally *tally)
 	}
 	free(tally->entries);
 	free(tally->slots);
-}
-
-int out_of_memory(struct perfring_error *error)
-{
-	if (error)
-		*error = (struct perfring_error){ ENOMEM, "out of memory" };
-	return -ENOMEM;
 }

@@ -3,6 +3,8 @@
 #ifndef EXAMPLES_TALLY_H
 #define EXAMPLES_TALLY_H
 
+#include <errno.h>
+
 #include <perfring/base.h>
 
 struct tally_entry {
@@ -29,6 +31,11 @@ void *tally_value(struct tally *tally, const void *key, size_t size, size_t valu
 void tally_free(struct tally *tally);
 
 /* Fills `error`, and returns -ENOMEM. */
-int out_of_memory(struct perfring_error *error);
+static inline int out_of_memory(struct perfring_error *error)
+{
+	if (error)
+		*error = (struct perfring_error){ ENOMEM, "out of memory" };
+	return -ENOMEM;
+}
 
 #endif

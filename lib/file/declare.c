@@ -274,7 +274,8 @@ static void apply_groups(struct pfr_header *header, struct pfr_cursor *groups)
 		const uint64_t leader = pfr_cursor_u32(groups);
 		const uint64_t end = leader + pfr_cursor_u32(groups);
 
-		for (next = PFR_MAX(next, leader + 1); next < end && attr_at(header, next); next++)
+		for (next = PFR_MAX(next, leader + 1);
+		     next < PFR_MIN(end, header->events->all.count); next++)
 			attr_at(header, next)->joins_group = true;
 	}
 }
@@ -303,10 +304,13 @@ static void apply_simpleperf_names(struct pfr_header *header, struct pfr_cursor 
 		const uint64_t config = strtoull(rest + (*rest == ','), NULL, 10);
 		const struct pfr_cursor name = { (unsigned char *)text, (size_t)(comma - text) };
 
-		for (size_t i = 0; attr_at(header, i); i++)
-			if (attr_at(header, i)->type == type &&
-			    (attr_at(header, i)->config == config || type >= PERF_TYPE_MAX))
-				name_if_nameless(attr_at(header, i), name);
+		PFR_FOR_EACH(event, &header->events->all) {
+			struct perfring_attr *attr = &(*event)->layout.attr;
+
+			/* For other PMUs, `config` also holds the options of the recording. */
+			if (attr->type == type && (attr->config == config || type >= PERF_TYPE_MAX))
+				name_if_nameless(attr, name);
+		}
 	}
 }
 

@@ -208,6 +208,14 @@ static void put_feature(struct perfring_writer *writer, const struct perfring_he
 	}
 }
 
+void pfr_describe_features(const struct perfring_writer *writer, struct pfr_builder *out)
+{
+	for (unsigned int feature = 0; feature < PFR_COUNT(writer->sections); feature++)
+		if (writer->features >> feature & 1)
+			pfr_build(out, &writer->sections[feature],
+				  sizeof(writer->sections[feature]));
+}
+
 static void start_file(struct perfring_writer *writer, const struct perfring_header *header,
 		       struct pfr_builder *out)
 {
@@ -236,6 +244,9 @@ static void start_file(struct perfring_writer *writer, const struct perfring_hea
 		writer->features |= (uint64_t)(out->count > start) << feature;
 	}
 	pfr_build(out, NULL, -out->count % 8);
+	pfr_describe_features(writer, out);
+	pfr_build_u64(out, writer->features);
+	pfr_build(out, PFR_EARLY_LIST_MAGIC, 8);
 	disk->data.offset = out->count;
 }
 

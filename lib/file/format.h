@@ -24,6 +24,8 @@
 /* How our recordings start their VERSION feature, and the layout that they have. */
 #define PFR_FILE_TOOL "libperfring "
 #define PFR_FILE_FORMAT 1U
+/* What stands just before their data, after a copy of the list of features and its bits. */
+#define PFR_EARLY_LIST_MAGIC "PERFRING"
 
 struct pfr_disk_section {
 	uint64_t offset, size;

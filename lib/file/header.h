@@ -43,7 +43,7 @@ int pfr_header_build_id(struct pfr_header *header, uint16_t misc, struct pfr_cur
 			struct perfring_error *error);
 
 /* Declares the event of a stored attr, and returns its index. */
-int pfr_header_attr(struct pfr_header *header, struct pfr_cursor attr,
+int pfr_header_attr(struct pfr_header *header, struct pfr_cursor stored,
 		    struct perfring_error *error);
 
 /* Refuses `count` more ids if they are past the limit. */

@@ -158,27 +158,29 @@ static int defer(struct perfring_file *file, uint64_t offset, int result,
 	return 0;
 }
 
-static int read_features(struct perfring_file *file, const struct pfr_disk_header *disk,
-			 struct perfring_error *error)
+static uint64_t list_size(const uint64_t features[static 4])
 {
-	struct pfr_disk_section section = { disk->data.offset + disk->data.size, 0 };
+	uint64_t size = 0;
+
+	for (size_t i = 0; i < 4; i++)
+		size += sizeof(struct pfr_disk_section) *
+			(unsigned int)__builtin_popcountll(features[i]);
+	return size;
+}
+
+static int read_features(struct perfring_file *file, const uint64_t features[static 4],
+			 uint64_t list_at, struct perfring_error *error)
+{
+	struct pfr_disk_section section = { list_at, list_size(features) };
 	struct perfring_error cause;
 	struct pfr_cursor table, bytes;
-
-	for (size_t i = 0; i < PFR_COUNT(disk->features); i++)
-		section.size +=
-			sizeof(section) * (unsigned int)__builtin_popcountll(disk->features[i]);
-	/* Our writer hides the features for a moment as it appends, and may be killed just then. */
-	if (section.size == 0 && section.offset < file->inputs.items[0].size)
-		file->header.unfinished = true;
-
 	int ret = load(file, section, "the list of features", &table, &cause);
 	struct pfr_cursor rest = table;
 
 	ret = defer(file, section.offset, ret, &cause, error);
 	for (unsigned int feature = 0; ret == 0 && rest.left > 0 && feature < PFR_FEATURE_COUNT;
 	     feature++) {
-		if (!(disk->features[feature / 64] >> feature % 64 & 1))
+		if (!(features[feature / 64] >> feature % 64 & 1))
 			continue;
 		section = read_section(&rest);
 		if (pfr_header_reads_feature(feature)) {
@@ -193,6 +195,26 @@ static int read_features(struct perfring_file *file, const struct pfr_disk_heade
 	}
 	unload(table);
 	return ret;
+}
+
+/* Our files have a second list before their data, which survives a cut and is never rewritten. */
+static int read_early_features(struct perfring_file *file, uint64_t data_at,
+			       struct perfring_error *error)
+{
+	struct pfr_input *input = &file->inputs.items[0];
+	unsigned char bytes[16];
+	const ssize_t got =
+		pfr_input_read(input, data_at - sizeof(bytes), bytes, sizeof(bytes), error);
+
+	if (got < 0)
+		return (int)got;
+
+	struct pfr_cursor mark = { bytes, (size_t)got, input->swapped };
+	const uint64_t features[4] = { pfr_cursor_u64(&mark) };
+
+	if (!pfr_cursor_starts(mark, PFR_EARLY_LIST_MAGIC))
+		return 0;
+	return read_features(file, features, data_at - sizeof(bytes) - list_size(features), error);
 }
 
 static int read_event_types(struct perfring_file *file, struct pfr_disk_section section,
@@ -262,8 +284,8 @@ static int read_file_header(struct perfring_file *file, uint64_t size, struct pe
 	if (disk.data.offset < size || disk.data.offset > INT64_MAX / 2 ||
 	    disk.data.size > INT64_MAX / 2)
 		return PFR_FAIL_FIXED(error, EBADMSG, "at offset 40: the data cannot be there");
-	ret = read_events(file, &disk, error);
-	if (ret < 0)
+	if ((ret = read_events(file, &disk, error)) < 0 ||
+	    (ret = read_early_features(file, disk.data.offset, error)) < 0)
 		return ret;
 
 	input->offset = disk.data.offset;
@@ -273,10 +295,10 @@ static int read_file_header(struct perfring_file *file, uint64_t size, struct pe
 	}
 	input->end = disk.data.offset + disk.data.size;
 	/* If the data is cut, the place to report is where its records end. */
-	if (input->end <= input->size)
-		ret = read_features(file, &disk, error);
-	else
+	if (input->end > input->size)
 		file->header.view.incomplete = true;
+	else if (!file->header.unfinished)
+		ret = read_features(file, disk.features, input->end, error);
 	/* The names in that older list are shorter, and not always right. */
 	if (ret < 0 || file->header.names.left > 0)
 		return ret;

@@ -229,7 +229,7 @@ static size_t take_plain_records(struct perfring_file *file, struct pfr_input *i
 static bool take_records(struct perfring_file *file, struct pfr_input *input)
 {
 	struct perfring_error cause;
-	struct pfr_frame frame;
+	struct pfr_frame frame = { 0 };
 	size_t taken = 0;
 	int ret = 0;
 

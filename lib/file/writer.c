@@ -225,9 +225,7 @@ static void list_features(struct perfring_writer *writer, struct pfr_builder *ou
 			writer->build_ids.count
 		};
 	}
-	for (unsigned int feature = 0; feature < PFR_COUNT(writer->sections); feature++)
-		if (writer->features >> feature & 1)
-			pfr_build(out, &writer->sections[feature], sizeof(*data));
+	pfr_describe_features(writer, out);
 	if (last)
 		pfr_build(out, writer->build_ids.items, writer->build_ids.count);
 }

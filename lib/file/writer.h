@@ -43,6 +43,9 @@ struct perfring_writer {
 int pfr_describe_start(struct perfring_writer *writer, struct pfr_builder *out,
 		       struct perfring_error *error);
 
+/* Makes a file's list of features. */
+void pfr_describe_features(const struct perfring_writer *writer, struct pfr_builder *out);
+
 /* Encodes a record into `records`, in the layout of its declared event. */
 int pfr_writer_put(struct perfring_writer *writer, const struct perfring_record *record,
 		   const struct perfring_detail *detail, struct perfring_error *error);

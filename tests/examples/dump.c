@@ -23,6 +23,8 @@ static void save_small(bool pipe_mode)
 
 TEST_EACH(text_has_the_header_and_every_record, 2)
 {
+	test_need_host();
+
 	save_small(_i);
 
 	const char *text = run(0, "cat 'my perf.data' | perfring-dump -");
@@ -79,6 +81,8 @@ static const struct {
 
 TEST_EACH(json_names_the_fields_of_rare_records, PFR_COUNT(bodies))
 {
+	test_need_host();
+
 	struct perfring_writer *writer;
 	struct perfring_attr attr;
 
@@ -113,6 +117,8 @@ END_TEST
 
 TEST(bad_input_gives_what_can_be_read_then_the_offset_and_a_failure)
 {
+	test_need_host();
+
 	save_small(false);
 	ck_assert_str_eq(run(1, "head -c 480 'my perf.data' >cut; perfring-dump --stats cut"),
 			 "SAMPLE 1\nperfring-dump: cut: at offset 448: the recording is cut short "

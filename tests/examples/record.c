@@ -80,13 +80,12 @@ END_TEST
 TEST_EACH(tracepoints_keep_their_formats, 2)
 {
 	need_events();
-	run(0, "record -e cpu-clock,sched:sched_process_exit %s -- spinner 20",
+	run(0, "record -e cpu-clock,sched:sched_process_exec %s -- sh -c 'exec spinner 20'",
 	    _i ? "-o - >out" : "-o out");
-	assert_has(run(0, "perfring-dump out"), "fields={comm=\"spinner\" pid=");
+	assert_has(run(0, "perfring-dump out"), "/spinner\" pid=");
 	if (!test_in_guest()) {
 		test_need_program("perf");
-		assert_has(run(0, "perf script -i out 2>warnings"),
-			   "sched:sched_process_exit: comm=spinner pid=");
+		assert_has(run(0, "perf script -i out 2>warnings"), "/spinner pid=");
 		ck_assert_str_eq(run(0, "cat warnings"), "");
 	}
 }

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "folded.h"
-#include "harness/harness.h"
+#include "guest/guest.h"
 
 static const struct {
 	const char *raw, *terminal, *json, *xml, *folded;
@@ -24,6 +24,8 @@ static const struct {
 
 TEST_EACH(any_bytes_stay_text, PFR_COUNT(texts))
 {
+	test_need_host();
+
 	const char *const expected[] = { texts[_i].terminal, texts[_i].json, texts[_i].xml,
 					 texts[_i].folded };
 	const size_t size = strlen(texts[_i].raw);

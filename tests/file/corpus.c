@@ -9,7 +9,7 @@
 #include "file/reading.h"
 
 /* Calls `check` with each line's file and record counts. */
-static void for_each_recording(void (*check)(const char *path, char *counts))
+static void for_each_recording(void (*check)(const char *path, const char *counts))
 {
 	FILE *manifest = fopen(test_corpus("MANIFEST.tsv"), "r");
 	char line[4096], path[4096];
@@ -28,7 +28,7 @@ static void for_each_recording(void (*check)(const char *path, char *counts))
 	ck_assert_int_gt(count, 40);
 }
 
-static void check_counts(const char *path, char *counts)
+static void check_counts(const char *path, const char *counts)
 {
 	const struct perfring_file_options options = { sizeof(options), .tool_records = true };
 	uint64_t *found = calloc(1 << 16, sizeof(*found)), total = 0;
@@ -63,7 +63,7 @@ TEST(every_recording_has_the_counts_of_its_manifest)
 }
 END_TEST
 
-static void check_order_and_pipes(const char *path, char *counts)
+static void check_order_and_pipes(const char *path, const char *counts)
 {
 	const struct reading sorted = read_path(path, DEFAULTS);
 	struct perfring_file *file;
@@ -84,7 +84,7 @@ TEST(every_recording_is_the_same_sorted_stored_and_piped)
 }
 END_TEST
 
-static void check_copy(const char *path, char *counts)
+static void check_copy(const char *path, const char *counts)
 {
 	struct perfring_writer_options options = { sizeof(options) };
 	struct perfring_writer *writer;
@@ -127,7 +127,7 @@ END_TEST
 
 static int compared;
 
-static void check_against_perf(const char *path, char *counts)
+static void check_against_perf(const char *path, const char *counts)
 {
 	/* perf would add the samples that it decodes from a hardware trace, or one for each member.
 	 */

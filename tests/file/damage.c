@@ -22,6 +22,8 @@ static struct forge_recording ten_samples(void)
 
 TEST(a_file_cut_anywhere_gives_its_whole_records_and_says_so)
 {
+	test_need_host();
+
 	struct forge_recording recording = ten_samples();
 	struct forge whole = forge_finish(&recording);
 	const char *path = test_scratch("cut");
@@ -80,6 +82,8 @@ static const struct {
 
 TEST_EACH(damage_is_told_after_all_that_can_be_read, PFR_COUNT(damages))
 {
+	test_need_host();
+
 	struct forge_recording recording = ten_samples();
 	struct forge bytes = forge_finish(&recording);
 
@@ -125,6 +129,8 @@ static const struct {
 
 TEST_EACH(a_bad_header_is_refused_with_its_cause, PFR_COUNT(bad_headers))
 {
+	test_need_host();
+
 	struct forge_recording recording = ten_samples();
 	struct forge bytes = forge_finish(&recording);
 	struct perfring_file *file;

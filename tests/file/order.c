@@ -42,24 +42,32 @@ static void assert_sorted_permutation(const char *path, struct perfring_file_opt
 
 TEST(many_small_rounds_come_out_sorted)
 {
+	test_need_host();
+
 	assert_sorted_permutation(save_rounds(100, 16, 30, true), SMALL);
 }
 END_TEST
 
 TEST(rounds_larger_than_the_memory_come_out_sorted)
 {
+	test_need_host();
+
 	assert_sorted_permutation(save_rounds(3, 2, 30000, true), SMALL);
 }
 END_TEST
 
 TEST(without_rounds_what_fits_the_memory_is_sorted)
 {
+	test_need_host();
+
 	assert_sorted_permutation(save_rounds(40, 4, 1000, false), SMALL);
 }
 END_TEST
 
 TEST_EACH(what_does_not_fit_is_late_but_not_lost, 2)
 {
+	test_need_host();
+
 	/* Without rounds, and with rounds but nowhere to put them. */
 	const char *path = save_rounds(2, 2, 50000, _i);
 	const struct perfring_file_options options = { sizeof(options), .order_memory = 1 << 20 };
@@ -103,6 +111,8 @@ END_TEST
 
 TEST(a_folder_is_read_side_by_side)
 {
+	test_need_host();
+
 	struct forge_recording recording = { 0 };
 	struct perfring_file *file;
 

@@ -19,6 +19,8 @@ static const struct perfring_stream_event *event_at(struct perfring_file *file, 
 
 TEST_EACH(every_feature_is_exposed, 4)
 {
+	test_need_host();
+
 	struct forge_recording recording = { IN_EACH_FORM(_i) };
 
 	forge_all_features(&recording);
@@ -60,6 +62,8 @@ END_TEST
 
 TEST_EACH(attrs_of_every_size_match_their_samples_by_id, 4)
 {
+	test_need_host();
+
 	static const size_t sizes[] = { 64, 72, 80, 96, 104, 112, 120, 128, 136, 144, 176, 1024 };
 
 	for (size_t i = 0; i < PFR_COUNT(sizes); i++) {
@@ -98,6 +102,8 @@ static void add_opaque(struct forge *data, uint32_t type, size_t size)
 
 TEST_EACH(what_is_unknown_is_skipped_by_size, 8)
 {
+	test_need_host();
+
 	struct forge_recording recording = { IN_EACH_FORM(_i) };
 	const bool tool_records = _i / 4;
 
@@ -127,6 +133,8 @@ END_TEST
 
 TEST_EACH(compressed_records_span_their_chunks, 8)
 {
+	test_need_host();
+
 	struct forge_recording recording = { IN_EACH_FORM(_i) };
 	struct forge inner = { recording.data.big };
 
@@ -262,6 +270,8 @@ static struct forge some_samples(bool pipe_mode, uint64_t count)
 
 TEST_EACH(any_descriptor_gives_what_the_path_gives, 4)
 {
+	test_need_host();
+
 	const char *path = save_forged("whole", some_samples(_i % 2, 500));
 	const struct reading expected = read_path(path, DEFAULTS);
 	struct perfring_file *file;

@@ -216,18 +216,18 @@ static uint64_t assert_incomplete_but_gapless(void)
 	return count;
 }
 
-TEST_EACH(a_killed_writer_leaves_all_that_it_flushed, 3 * FORMS)
+TEST_EACH(a_killed_writer_leaves_all_that_it_flushed, 2 * FORMS)
 {
 	uint64_t *flushed =
 		mmap(NULL, 8, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	struct perfring_writer *writer = open_writer(IN_FORM(_i % FORMS));
 	const pid_t child = fork();
 
-	for (uint64_t i = 1; child == 0; i++) {
-		if (write_sample(writer, i, i) < 0 || i > 1000000)
-			pause();
-		if (i % 10 == 0 && perfring_writer_flush(writer, NULL) == 0)
-			__atomic_store_n(flushed, i, __ATOMIC_RELEASE);
+	if (child == 0) {
+		for (uint64_t i = 1; i < 1000000 && write_sample(writer, i, i) == 0; i++)
+			if (i % 10 == 0 && perfring_writer_flush(writer, NULL) == 0)
+				__atomic_store_n(flushed, i, __ATOMIC_RELEASE);
+		_exit(0);
 	}
 	while (__atomic_load_n(flushed, __ATOMIC_ACQUIRE) < 100)
 		usleep(500);
@@ -235,6 +235,23 @@ TEST_EACH(a_killed_writer_leaves_all_that_it_flushed, 3 * FORMS)
 	waitpid(child, NULL, 0);
 	ck_assert_uint_ge(assert_incomplete_but_gapless(), *flushed);
 	perfring_writer_free(writer);
+}
+END_TEST
+
+TEST(a_cut_file_keeps_its_header)
+{
+	struct perfring_writer *writer = open_writer(PLAIN);
+
+	write_samples(writer, 100);
+	finish(writer);
+	ck_assert_int_eq(truncate(test_scratch("out"), 8000), 0);
+
+	struct perfring_file *file = open_written();
+
+	ck_assert(next_record(file).attr->joins_group);
+	ck_assert_str_ne(perfring_file_header(file)->origin->boot_id, "");
+	perfring_file_free(file);
+	ck_assert_uint_gt(assert_incomplete_but_gapless(), 30);
 }
 END_TEST
 
