@@ -10,6 +10,7 @@
 #define BR_X17 0xd61f0220U
 #define MOV_X8_SIGRETURN 0xd2801168U
 #define SVC 0xd4000001U
+#define PUSH_X16_X30 0xa9bf7bf0U
 #define RET 0xd65f03c0U
 
 static bool is_adrp_x16(uint32_t word)
@@ -98,6 +99,21 @@ static bool is_frameless(const struct pfr_image *image, uint64_t function, uint6
 	return pc - function <= 4 * PROLOGUE_LIMIT;
 }
 
+/* Whether `pc` is in a PLT stub, or in the PLT's head, which pushes `*height` bytes. */
+static bool is_in_plt(const struct pfr_image *image, uint64_t pc, int32_t *height)
+{
+	uint32_t words[10];
+	size_t jump = 4;
+
+	read_words(image, pc - 16, words, PFR_COUNT(words));
+	while (jump < PFR_COUNT(words) && words[jump] != BR_X17)
+		jump++;
+	if (jump == PFR_COUNT(words) || !is_adrp_x16(words[jump - 3]))
+		return false;
+	*height = jump < 8 && words[jump - 4] == PUSH_X16_X30 ? 16 : 0;
+	return jump < 8 || words[4] == PUSH_X16_X30 || words[4] == BTI_C;
+}
+
 int pfr_arm64_row(const struct pfr_image *image, const struct pfr_range *function, uint64_t address,
 		  bool in_call, struct pfr_row *row)
 {
@@ -125,8 +141,8 @@ int pfr_arm64_row(const struct pfr_image *image, const struct pfr_range *functio
 		return 1;
 	}
 	/* The return address is still in the link register. */
-	return !in_call &&
-	       (near[2] == RET || (function && is_frameless(image, function->start, pc)));
+	return !in_call && (near[2] == RET || is_in_plt(image, pc, &row->cfa.value) ||
+			    (function && is_frameless(image, function->start, pc)));
 }
 
 int pfr_arm64_frame_size(const struct pfr_image *image, uint64_t function, uint64_t address,

@@ -7,12 +7,15 @@ suites += {
 }
 
 # What the tests look at is built the same way whatever the options are.
-subject_args = ['-O2', '-fno-sanitize=all', cc.get_supported_arguments('-mbranch-protection=standard')]
-foreach name, pointer : {'subject': '-fomit-frame-pointer', 'subject-fp': '-fno-omit-frame-pointer'}
+subject_args = ['-O2', '-fno-sanitize=all']
+foreach name, frames : {
+  'subject': ['-fomit-frame-pointer'],
+  'subject-fp': ['-fno-omit-frame-pointer', cc.get_supported_arguments('-mbranch-protection=standard')],
+}
   executable(
     name,
     'subject.c',
-    c_args: [subject_args, pointer],
+    c_args: [subject_args, frames],
     link_args: '-fno-sanitize=all',
     dependencies: [libdl, dependency('threads')],
     override_options: ['b_coverage=false'],

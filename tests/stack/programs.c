@@ -16,15 +16,16 @@ static size_t count_lines_with(const char *text, const char *part)
 	return count;
 }
 
-TEST_EACH(samples_in_the_vdso_reach_the_root, 2)
+TEST_EACH(samples_in_the_vdso_reach_the_root, 3)
 {
-	const struct perfring_system_options options = { sizeof(options),
-							 .unwinder = (enum perfring_unwinder)_i };
-	char *argv[] = { (char *)rig_subject(""), "spin", NULL };
+	const struct perfring_system_options options = {
+		sizeof(options), .unwinder = (enum perfring_unwinder)(_i == 2)
+	};
+	char *argv[] = { (char *)rig_subject(_i == 1 ? "-fp" : ""), "spin", NULL };
 	size_t samples, cut;
 
 #ifndef PFR_HAVE_LIBUNWIND
-	if (_i)
+	if (_i == 2)
 		test_skip("built without libunwind");
 #endif
 	struct perfring_system *system = rig_system(&options);
