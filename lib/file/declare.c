@@ -25,7 +25,7 @@ static struct perfring_attr *attr_with_id(const struct pfr_header *header, uint6
 
 static void name_if_nameless(struct perfring_attr *attr, struct pfr_cursor name)
 {
-	if (attr && !attr->name[0])
+	if (!attr->name[0])
 		pfr_cursor_text(name, attr->name, sizeof(attr->name));
 }
 
@@ -258,9 +258,13 @@ static void apply_names(struct pfr_header *header, struct pfr_cursor *names)
 		const uint64_t id_count = pfr_cursor_u32(names);
 		const struct pfr_cursor name = pfr_cursor_string(names);
 		struct pfr_cursor ids = pfr_cursor_take(names, id_count * 8);
-		struct perfring_attr *attr = attr_with_id(header, pfr_cursor_u64(&ids));
+		const struct perfring_layout *const *found =
+			pfr_table_find(&header->events->by_id, pfr_cursor_u64(&ids));
 
-		name_if_nameless(attr && !ids.overrun ? attr : attr_at(header, i), name);
+		if (found && !ids.overrun)
+			name_if_nameless(attr_at(header, (*found)->owner.event), name);
+		else if (i < header->events->all.count)
+			name_if_nameless(attr_at(header, i), name);
 	}
 }
 

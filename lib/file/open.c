@@ -13,7 +13,7 @@
 #include "file/reader.h"
 
 #define READ_SIZE ((size_t)128 << 10)
-#define PART_READ_SIZE ((size_t)32 << 10)
+#define PART_READ_SIZE ((size_t)16 << 10)
 #define EVENT_TYPE_SIZE 72U
 
 /* Takes `fd`, which may be -1 with errno set. */
@@ -408,8 +408,6 @@ static int add_parts(struct perfring_file *file, int folder, struct perfring_err
 
 	if (count < 0)
 		return count;
-	if (count > 0)
-		file->order.block_size = PART_READ_SIZE;
 	for (int part = 0; part < PFR_MAX(count, file->header.in_folder); part++) {
 		struct perfring_error cause;
 		char name[32];

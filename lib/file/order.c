@@ -7,6 +7,7 @@
 #include "file/io.h"
 
 #define DEFAULT_MEMORY (32 * PFR_MIB)
+#define LEAST_BLOCK_SIZE ((size_t)16 << 10)
 /* A run and its share of the merge's tree, in vectors that may be half empty. */
 #define RUN_COST (2 * (sizeof(struct pfr_run) + 4 * sizeof(struct pfr_node)))
 /* A CPU can stall between stamping a record and writing it, which breaks a round's promise. */
@@ -22,6 +23,14 @@ void pfr_order_init(struct pfr_order *order, struct perfring_stream *stream, siz
 	};
 }
 
+void pfr_order_expect(struct pfr_order *order, size_t sources)
+{
+	/* Each source holds up to two blocks, since a block stays until its last record goes. */
+	const size_t share = order->memory / 8 / PFR_MAX(sources, 1) / 8 * 8;
+
+	order->block_size = PFR_MIN(PFR_MAX(share, LEAST_BLOCK_SIZE), PFR_ORDER_BLOCK_SIZE);
+}
+
 void pfr_order_free(struct pfr_order *order)
 {
 	PFR_FOR_EACH(block, &order->blocks)
@@ -33,8 +42,7 @@ void pfr_order_free(struct pfr_order *order)
 
 static bool can_spill(const struct pfr_order *order)
 {
-	return order->may_spill && !order->spill_failed &&
-	       order->waiting < PFR_FILE_SPILL_LIMIT / PFR_ORDER_BLOCK_SIZE;
+	return order->may_spill && !order->spill_failed && order->spilled < PFR_FILE_SPILL_LIMIT;
 }
 
 /* If this fails the records stay in memory, and the stream flags those that come out late. */
@@ -53,6 +61,7 @@ static bool spill(struct pfr_order *order, const void *bytes, size_t size)
 		return false;
 	*next = (struct pfr_spill){ order->oldest, next->slot, (uint32_t)size };
 	order->waiting++;
+	order->spilled += PFR_MAX(size, LEAST_BLOCK_SIZE);
 	return true;
 }
 
@@ -83,9 +92,15 @@ bool pfr_order_commit(struct pfr_order *order)
 /* Returns the place of a block that no run points into, which is NULL if the place is new. */
 static struct pfr_order_block **unused_block(struct pfr_order *order)
 {
-	PFR_FOR_EACH(block, &order->blocks)
+	/* Blocks tend to come free in the order in which they were taken. */
+	for (size_t tried = 0; tried < order->blocks.count; tried++) {
+		order->last_taken = (order->last_taken + 1) % order->blocks.count;
+
+		struct pfr_order_block **block = &order->blocks.items[order->last_taken];
+
 		if (!*block || (*block)->merged.runs == 0)
 			return block;
+	}
 	if (!PFR_VECTOR_PUSH(&order->blocks, NULL))
 		return NULL;
 	return &order->blocks.items[order->blocks.count - 1];
@@ -169,6 +184,7 @@ static int reload(struct pfr_order *order, struct pfr_spill *spilled, struct per
 		order->used = order->merged;
 		return PFR_NO_MEMORY(error);
 	}
+	order->spilled -= PFR_MAX(taken.size, LEAST_BLOCK_SIZE);
 	*spilled = order->spills.items[--order->waiting];
 	order->spills.items[order->waiting] = taken;
 	return 0;

@@ -28,13 +28,13 @@ struct pfr_spill {
 struct pfr_order {
 	struct perfring_stream *stream;
 	size_t memory;
-	size_t block_size; /* a block is held until its last record goes, so many sources want less
-			    */
+	size_t block_size;
 	bool may_spill;
 	uint64_t newest, newest_at_round;
 	uint64_t settled; /* no record that is still to be read is this old */
 
 	PFR_VECTOR(struct pfr_order_block *) blocks;
+	size_t last_taken;
 	size_t held; /* bytes of the blocks that are in use, and of their runs */
 	struct pfr_order_block *open;
 	size_t merged, used, capacity; /* bytes of the open block */
@@ -44,9 +44,14 @@ struct pfr_order {
 	bool spill_failed;
 	PFR_VECTOR(struct pfr_spill) spills; /* the items after `waiting` are free slots */
 	size_t waiting;
+	uint64_t spilled; /* bytes, with a minimum for each, so that the list stays short */
 };
 
 void pfr_order_init(struct pfr_order *order, struct perfring_stream *stream, size_t memory);
+
+/* Fits the blocks to the number of rings or files whose records interleave. */
+void pfr_order_expect(struct pfr_order *order, size_t sources);
+
 void pfr_order_free(struct pfr_order *order);
 
 /* Passes on the records that were kept. False if memory ran out. */

@@ -183,6 +183,8 @@ static void settle(struct perfring_file *file, const struct pfr_input *input)
 
 	if (pfr_header_settle(&file->header, &cause) < 0)
 		pfr_file_fault(file, input, pfr_input_position(input), &cause);
+	pfr_order_expect(&file->order,
+			 PFR_MAX(file->header.view.cpus_available, file->inputs.count));
 	/* perf has written rounds since 3.16. simpleperf and hiperf, which do not, give no version.
 	 */
 	file->order.may_spill |= *file->header.view.tool_version && file->inputs.count == 1;

@@ -19,6 +19,7 @@ static const char *save_rounds(int rounds, int cpus, int each, bool marked)
 	uint64_t seed = 1, start = STEP;
 
 	forge_string(forge_feature(&recording, 5), marked ? "6.1" : "");
+	forge_number(forge_feature(&recording, 7), 8, (uint64_t)cpus);
 	for (int round = 0; round < rounds; round++, start += (uint64_t)each * STEP) {
 		for (int cpu = 0; cpu < cpus; cpu++)
 			for (uint64_t i = 0; i < (uint64_t)each; i++)
@@ -56,6 +57,15 @@ TEST(rounds_larger_than_the_memory_come_out_sorted)
 }
 END_TEST
 
+TEST(the_rounds_of_a_large_machine_come_out_sorted)
+{
+	test_need_host();
+
+	assert_sorted_permutation(save_rounds(2, 64, 3000, true),
+				  (struct perfring_file_options){ .order_memory = 5 << 20 });
+}
+END_TEST
+
 TEST(without_rounds_what_fits_the_memory_is_sorted)
 {
 	test_need_host();
@@ -85,7 +95,7 @@ TEST_EACH(what_does_not_fit_is_late_but_not_lost, 2)
 	ASSERT_OK(perfring_file_new(&file, path, &options, &test_error));
 	while (perfring_stream_next(perfring_file_stream(file), &record, -1, NULL) > 0)
 		continue;
-	ck_assert_uint_le(file->order.blocks.count * PFR_ORDER_BLOCK_SIZE, 5 << 18);
+	ck_assert_uint_le(file->order.blocks.count * file->order.block_size, 5 << 18);
 	perfring_file_free(file);
 }
 END_TEST
