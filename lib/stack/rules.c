@@ -34,6 +34,27 @@ static int row_from_code(struct pfr_unwind *unwind, perfring_frame frame, bool i
 	return result;
 }
 
+/*
+ * The table of glibc's lazy binding on arm64 leaves out the 16 bytes that the PLT pushed. It shows
+ * by its return address being above the CFA, from the second instruction on.
+ */
+static void mend_resolver(struct pfr_image *image, uint64_t address, struct pfr_row *row)
+{
+	struct pfr_row second;
+	const struct pfr_place *link = &row->registers[PFR_ARM64_LR];
+
+	if (address == row->function && pfr_cfi_row(image, address + 4, &second) > 0)
+		link = &second.registers[PFR_ARM64_LR];
+	if (link->kind != PFR_PLACE_AT_OFFSET || link->value != 8 || row->cfa.value > 4096 ||
+	    row->cfa.kind != PFR_PLACE_IN_REGISTER)
+		return;
+	row->cfa.value += 16;
+	for (size_t i = 0; i < PFR_REGISTERS; i++)
+		if (row->registers[i].kind == PFR_PLACE_AT_OFFSET &&
+		    row->registers[i].value > -4096)
+			row->registers[i].value -= 16;
+}
+
 static bool find_row(struct pfr_unwind *unwind, perfring_frame frame, bool in_call,
 		     struct pfr_row *row)
 {
@@ -50,6 +71,8 @@ static bool find_row(struct pfr_unwind *unwind, perfring_frame frame, bool in_ca
 	/* Some arm64 vDSOs mark their trampoline, but describe only its frame record. */
 	else if (result > 0 && row->signal && image->machine == EM_AARCH64)
 		result = row_from_code(unwind, frame, in_call, row);
+	else if (result > 0 && image->machine == EM_AARCH64)
+		mend_resolver(image, address, row);
 	if (result < 0)
 		unwind->system->shortage = result;
 	return result > 0;
