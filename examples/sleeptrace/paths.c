@@ -65,6 +65,10 @@ static int name_frames(struct paths *paths, const struct perfring_stack *stack, 
 		if (in_kernel && first == stack->depth + 1 &&
 		    starts_with_any(symbol->name, tracing_frames))
 			continue;
+		/* Linux 5.10 gives the function that holds a tracepoint twice. */
+		if (in_kernel && i == 1 && first == stack->depth &&
+		    steps[first].name == symbol->name)
+			continue;
 		steps[--first] = (struct step){ symbol->name, symbol->path, in_kernel };
 		/* What lies further out belongs to the thread that happened to be running. */
 		if (is_interrupt && starts_with_any(symbol->name, interrupt_entries))

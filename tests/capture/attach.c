@@ -82,7 +82,7 @@ TEST(a_target_that_is_named_twice_is_heard_once)
 
 TEST(another_tool_on_the_same_event_does_no_harm)
 {
-	struct perfring_capture *all[3];
+	static struct perfring_capture *all[3];
 	int go;
 
 	test_need_perf_events();
@@ -100,6 +100,8 @@ TEST(another_tool_on_the_same_event_does_no_harm)
 	close(go);
 	rig_drain();
 	rig_assert_faults(5, 20);
+	perfring_capture_free(all[0]);
+	perfring_capture_free(all[2]);
 }
 
 TEST(a_thread_is_followed_alone_until_it_ends)

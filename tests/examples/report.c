@@ -95,9 +95,9 @@ pid_t start_workload(const char *mode)
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		_exit(execl(path, "workload", mode, (char *)NULL));
 	}
-	/* Until it has two threads, and both are in a lock. */
+	/* Until it has two threads, and both are asleep. */
 	while (test_shell(NULL,
-			  "[ $(grep -l futex /proc/%d/task/*/wchan | wc -l) = 2 ] && sleep 0.1",
+			  "[ $(grep -l sleeping /proc/%d/task/*/status | wc -l) = 2 ] && sleep 0.1",
 			  pid) != 0)
 		usleep(10000);
 	return pid;

@@ -65,7 +65,7 @@ TEST(a_timer_is_not_blamed_on_the_thread_that_it_interrupts)
 TEST(all_wakers_name_outsiders_without_their_user_stacks)
 {
 	test_need_guest();
-	MUST_RUN("{ until [ -e ready ]; do sleep 0.1; done; sleep 0.3; echo; sleep 1; } | "
+	MUST_RUN("{ until [ -e ready ]; do sleep 0.1; done; sleep 0.3; echo; sleep 1; :; } | "
 		 "$TRACE -f wakeups --wakers all -- sh -c ': >ready; read x; exec $0 disk 10' $W");
 	ck_assert_msg(folded("sh;*;--;*pipe_write*_\\[k\\];sh") > 0, "%.3000s", report);
 	ck_assert(folded("*;wait_for_timer;*;--;*hrtimer*;\\[interrupt\\]") > 199 * MILLISECOND);

@@ -37,6 +37,7 @@ static int open_faults(bool backward)
 	pages = mmap(NULL, 4096 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	madvise((void *)pages, 4096 * page, MADV_NOHUGEPAGE);
 	ASSERT_OK(perfring_attr_from_raw(&attr, &raw, sizeof(raw), &test_error));
+	perfring_layout_free(layout);
 	ASSERT_OK(perfring_layout_new(&layout, &attr, NULL, &test_error));
 	return ASSERT_OK(syscall(SYS_perf_event_open, &raw, 0, -1, -1, 0));
 }
@@ -146,29 +147,31 @@ TEST(a_snapshot_of_a_forward_ring_is_refused)
 
 TEST(a_low_memlock_limit_shrinks_only_the_default)
 {
-	test_need_perf_events();
+	static struct perfring_ring *rings[1024];
+	const size_t most =
+		PFR_MIN(2 * (size_t)sysconf(_SC_NPROCESSORS_ONLN) + 1, PFR_COUNT(rings));
+	int fds[PFR_COUNT(rings)] = { 0 };
+	size_t count = 0;
 
-	int fd = open_faults(false);
-	int spare[1024];
-
-	for (size_t i = 0;
-	     i < PFR_COUNT(spare) && i < 2 * (size_t)sysconf(_SC_NPROCESSORS_ONLN) + 1; i++)
-		spare[i] = open_faults(false);
+	for (size_t i = 0; i < most; i++)
+		fds[i] = open_faults(false);
 	test_drop_privileges();
 	ck_assert_int_eq(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ 65536, 65536 }), 0);
 
 	const size_t descriptors = test_count_descriptors();
 
-	ASSERT_FAILS(map(fd, (struct perfring_ring_options){ .data_size = 1 << 30 }), EPERM,
+	ASSERT_FAILS(map(fds[0], (struct perfring_ring_options){ .data_size = 1 << 30 }), EPERM,
 		     "perf_event_mlock_kb) and then 64 KiB (ulimit -l)");
 	ck_assert(!ring && test_count_descriptors() == descriptors);
 	/* Use up the user's allowance, which is one default ring for each CPU. */
-	for (size_t i = 0; ASSERT_OK(map(spare[i], (struct perfring_ring_options){ 0 })) == 0 &&
-			   !perfring_ring_notice(ring);
-	     i++)
-		ck_assert_uint_eq(perfring_ring_size(ring), 512 << 10);
-	ck_assert_uint_lt(perfring_ring_size(ring), 512 << 10);
+	do {
+		ASSERT_OK(map(fds[count], (struct perfring_ring_options){ 0 }));
+		rings[count++] = ring;
+	} while (perfring_ring_size(ring) == 512 << 10 && count < most);
+	ck_assert_ptr_nonnull(perfring_ring_notice(ring));
 	ck_assert_ptr_nonnull(strstr(perfring_ring_notice(ring), "ulimit -l"));
+	while (count > 0)
+		perfring_ring_free(rings[--count]);
 }
 
 TEST(a_refusal_is_not_blamed_on_a_limit)
@@ -178,7 +181,11 @@ TEST(a_refusal_is_not_blamed_on_a_limit)
 	ASSERT_FAILS(map(fd, (struct perfring_ring_options){ .aux_size = 4096 }), EOPNOTSUPP,
 		     "AUX area needs a PMU");
 	ASSERT_OK(map(fd, (struct perfring_ring_options){ 0 }));
+
+	struct perfring_ring *first = ring;
+
 	ASSERT_FAILS(map(fd, (struct perfring_ring_options){ .data_size = 1 }), EINVAL,
 		     "has only one ring");
+	perfring_ring_free(first);
 	ASSERT_FAILS(map(-1, (struct perfring_ring_options){ 0 }), EBADF, "descriptor -1");
 }
