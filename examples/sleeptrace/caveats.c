@@ -4,7 +4,8 @@
 
 #include "formats.h"
 
-static __attribute__((format(printf, 2, 3))) void add(struct caveats *caveats, const char *format, ...)
+static __attribute__((format(printf, 2, 3))) void add(struct caveats *caveats, const char *format,
+						      ...)
 {
 	va_list args;
 
@@ -24,22 +25,41 @@ void caveats_find(struct caveats *caveats, const struct profile *profile)
 
 	caveats->count = 0;
 	if (window->evidence == PERFRING_EVIDENCE_POLLS)
-		add(caveats, "Perf events are forbidden here, so all times and counts are estimates from sampling /proc. Root would add exact times, kernel stacks and wakers.");
+		add(caveats,
+		    "Perf events are forbidden here, so all times and counts are estimates from "
+		    "sampling /proc. Root would add exact times, kernel stacks and wakers.");
 	else if (window->evidence == PERFRING_EVIDENCE_SWITCHES)
-		add(caveats, "Stacks were read from outside, so short sleeps have none. Root or CAP_PERFMON would add every stack with its kernel frames, and root the wakers.");
-	else if (window->evidence == PERFRING_EVIDENCE_STACKS && profile->options->tracer.wakers != PERFRING_WAKERS_NONE)
-		add(caveats, "Wakers are not shown: they need the sched_waking tracepoint, which root can open.");
+		add(caveats,
+		    "Stacks were read from outside, so short sleeps have none. Root or CAP_PERFMON "
+		    "would add every stack with its kernel frames, and root the wakers.");
+	else if (window->evidence == PERFRING_EVIDENCE_STACKS &&
+		 profile->options->tracer.wakers != PERFRING_WAKERS_NONE)
+		add(caveats, "Wakers are not shown: they need the sched_waking tracepoint, which "
+			     "root can open.");
 	if (window->lost)
-		add(caveats, "%" PRIu64 " records were lost, so some sleeps may be missing, merged or without a stack.", window->lost);
+		add(caveats,
+		    "%" PRIu64
+		    " records were lost, so some sleeps may be missing, merged or without a stack.",
+		    window->lost);
 	if (window->missed)
-		add(caveats, "schedstats missed %" PRIu64 " sleeps, which are in the threads' totals only. The default method misses none.", window->missed);
+		add(caveats,
+		    "schedstats missed %" PRIu64 " sleeps, which are in the threads' totals only. "
+		    "The default method misses none.",
+		    window->missed);
 	if (window->skipped)
-		add(caveats, "Stacks were sampled at %" PRIu64 " of %" PRIu64 " switches, so %.1f%% of the time is placed by estimate (~). The threads' totals are exact; --exact takes every stack.",
-		    window->switches - window->skipped, window->switches, profile->total ? share(profile, profile->estimated) : 0);
+		add(caveats,
+		    "Stacks were sampled at %" PRIu64 " of %" PRIu64
+		    " switches, so %.1f%% of the time is placed by estimate (~). The threads' "
+		    "totals are exact; --exact takes every stack.",
+		    window->switches - window->skipped, window->switches,
+		    profile->total ? share(profile, profile->estimated) : 0);
 	if (profile->unattributed)
-		add(caveats, "%s (%.1f%%) has no stack, and is shown as [unattributed].", time_text(profile->unattributed).text, share(profile, profile->unattributed));
+		add(caveats, "%s (%.1f%%) has no stack, and is shown as [unattributed].",
+		    time_text(profile->unattributed).text, share(profile, profile->unattributed));
 	if (profile->cut)
-		add(caveats, "%s (%.1f%%) has a stack that ends short of its root, marked [cut].", time_text(profile->cut).text, share(profile, profile->cut));
+		add(caveats, "%s (%.1f%%) has a stack that ends short of its root, marked [cut].",
+		    time_text(profile->cut).text, share(profile, profile->cut));
 	if (profile->stateless)
-		add(caveats, "%s of sleep is left out by --state, because its state is not known.", time_text(profile->stateless).text);
+		add(caveats, "%s of sleep is left out by --state, because its state is not known.",
+		    time_text(profile->stateless).text);
 }

@@ -20,7 +20,8 @@ bool durations_add(struct durations *durations, uint64_t total, uint64_t count, 
 	while (at < durations->bin_count && durations->bins[at].number < number)
 		at++;
 	if (at == durations->bin_count || durations->bins[at].number != number) {
-		struct bin *bins = reallocarray(durations->bins, durations->bin_count + 1, sizeof(*bins));
+		struct bin *bins =
+			reallocarray(durations->bins, durations->bin_count + 1, sizeof(*bins));
 
 		if (!bins)
 			return false;
@@ -39,7 +40,8 @@ bool durations_add(struct durations *durations, uint64_t total, uint64_t count, 
 bool durations_merge(struct durations *durations, const struct durations *more)
 {
 	for (size_t i = 0; i < more->bin_count; i++)
-		if (!durations_add(durations, more->bins[i].total, more->bins[i].count, more->longest))
+		if (!durations_add(durations, more->bins[i].total, more->bins[i].count,
+				   more->longest))
 			return false;
 	return true;
 }
@@ -75,6 +77,10 @@ struct time_text time_text(uint64_t nanoseconds)
 
 	for (; unit < 3 && value >= 999.5; unit++)
 		value /= 1000;
-	snprintf(result.text, sizeof(result.text), "%.*f %s", unit == 0 || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2, value, units[unit]);
+	snprintf(result.text, sizeof(result.text), "%.*f %s",
+		 unit == 0 || value >= 99.95 ? 0
+		 : value >= 9.995	     ? 1
+					     : 2,
+		 value, units[unit]);
 	return result;
 }

@@ -46,7 +46,8 @@ static bool add_line(struct tally *lines, const struct site *site, const struct 
 
 static int by_text(const void *left, const void *right)
 {
-	return strcmp((*(struct tally_entry *const *)left)->key, (*(struct tally_entry *const *)right)->key);
+	return strcmp((*(struct tally_entry *const *)left)->key,
+		      (*(struct tally_entry *const *)right)->key);
 }
 
 static int write_lines(const struct report *report, bool with_wakers)
@@ -55,13 +56,16 @@ static int write_lines(const struct report *report, bool with_wakers)
 	struct tally lines = { 0 };
 	bool fits = true;
 
-	for (size_t i = 0; fits && i < (with_wakers ? profile->waker_index.count : profile->site_count); i++)
-		fits = with_wakers ? add_line(&lines, profile->wakers[i]->site, profile->wakers[i]) : add_line(&lines, profile->sites[i], NULL);
+	for (size_t i = 0;
+	     fits && i < (with_wakers ? profile->waker_index.count : profile->site_count); i++)
+		fits = with_wakers ? add_line(&lines, profile->wakers[i]->site, profile->wakers[i])
+				   : add_line(&lines, profile->sites[i], NULL);
 	if (lines.count > 0)
 		qsort(lines.entries, lines.count, sizeof(*lines.entries), by_text);
 	for (size_t i = 0; fits && i < lines.count; i++)
 		if (lines.entries[i]->sum >= 500)
-			fprintf(report->out, "%s %" PRIu64 "\n", lines.entries[i]->key, (lines.entries[i]->sum + 500) / 1000);
+			fprintf(report->out, "%s %" PRIu64 "\n", lines.entries[i]->key,
+				(lines.entries[i]->sum + 500) / 1000);
 	tally_free(&lines);
 	return fits ? 0 : out_of_memory(report->error);
 }

@@ -74,7 +74,8 @@ static void put_site(FILE *out, const struct site *site)
 	for (unsigned int octave = 0; octave < 64; octave++) {
 		if (counts[octave] == 0)
 			continue;
-		fprintf(out, "%s{\"from_ns\":%" PRIu64 ",\"count\":%" PRIu64 "}", comma, UINT64_C(1) << octave, counts[octave]);
+		fprintf(out, "%s{\"from_ns\":%" PRIu64 ",\"count\":%" PRIu64 "}", comma,
+			UINT64_C(1) << octave, counts[octave]);
 		comma = ",";
 	}
 	fputs("],\"wakers\":[", out);

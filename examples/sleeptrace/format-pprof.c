@@ -11,12 +11,38 @@
 #ifdef HAVE_ZLIB
 #include <zlib.h>
 
-enum { PROFILE_SAMPLE_TYPE = 1, PROFILE_SAMPLE = 2, PROFILE_MAPPING = 3, PROFILE_LOCATION = 4, PROFILE_FUNCTION = 5,
-       PROFILE_STRING = 6, PROFILE_TIME = 9, PROFILE_DURATION = 10, PROFILE_COMMENT = 13, PROFILE_DEFAULT_TYPE = 14 };
-enum { SAMPLE_LOCATION = 1, SAMPLE_VALUE = 2, SAMPLE_LABEL = 3 };
-enum { MAPPING_ID = 1, MAPPING_HAS_FUNCTIONS = 7 };
-enum { LOCATION_ID = 1, LOCATION_MAPPING = 2, LOCATION_LINE = 4, LINE_FUNCTION = 1 };
-enum { FUNCTION_ID = 1, FUNCTION_NAME = 2, FUNCTION_FILE = 4 };
+enum {
+	PROFILE_SAMPLE_TYPE = 1,
+	PROFILE_SAMPLE = 2,
+	PROFILE_MAPPING = 3,
+	PROFILE_LOCATION = 4,
+	PROFILE_FUNCTION = 5,
+	PROFILE_STRING = 6,
+	PROFILE_TIME = 9,
+	PROFILE_DURATION = 10,
+	PROFILE_COMMENT = 13,
+	PROFILE_DEFAULT_TYPE = 14
+};
+enum {
+	SAMPLE_LOCATION = 1,
+	SAMPLE_VALUE = 2,
+	SAMPLE_LABEL = 3
+};
+enum {
+	MAPPING_ID = 1,
+	MAPPING_HAS_FUNCTIONS = 7
+};
+enum {
+	LOCATION_ID = 1,
+	LOCATION_MAPPING = 2,
+	LOCATION_LINE = 4,
+	LINE_FUNCTION = 1
+};
+enum {
+	FUNCTION_ID = 1,
+	FUNCTION_NAME = 2,
+	FUNCTION_FILE = 4
+};
 
 /* A message in the making. */
 struct message {
@@ -93,10 +119,13 @@ static uint64_t string_number(struct encoder *encoder, const char *text, const c
 	struct message string = { malloc(TEXT_ROOM(strlen(text)) + 1) };
 
 	if (string.bytes)
-		string.size = (size_t)(text_escape((char *)string.bytes, text, strlen(text), TEXT_TERMINAL) - (char *)string.bytes);
+		string.size = (size_t)(text_escape((char *)string.bytes, text, strlen(text),
+						   TEXT_TERMINAL) -
+				       (char *)string.bytes);
 	put_bytes(&string, suffix, strlen(suffix));
 
-	const struct tally_entry *entry = string.bytes ? tally_get(&encoder->strings, string.bytes, string.size) : NULL;
+	const struct tally_entry *entry =
+		string.bytes ? tally_get(&encoder->strings, string.bytes, string.size) : NULL;
 
 	encoder->has_failed |= !entry;
 	if (encoder->strings.count > known)
@@ -127,7 +156,8 @@ static uint64_t step_number(struct encoder *encoder, const struct step *step)
 		return entry ? entry->sum : 0;
 	entry->sum = entry->index + 1;
 	put_number(&function, FUNCTION_ID, entry->sum);
-	put_number(&function, FUNCTION_NAME, string_number(encoder, step->name, step->in_kernel ? "_[k]" : ""));
+	put_number(&function, FUNCTION_NAME,
+		   string_number(encoder, step->name, step->in_kernel ? "_[k]" : ""));
 	put_number(&function, FUNCTION_FILE, string_number(encoder, step->file, ""));
 	emit(encoder, PROFILE_FUNCTION, function);
 	put_number(&line, LINE_FUNCTION, entry->sum);
@@ -144,7 +174,8 @@ static void emit_sample(struct encoder *encoder, const struct waker *waker)
 	struct message sample = { 0 };
 
 	for (size_t i = site->path->depth; i > 0; i--)
-		put_number(&sample, SAMPLE_LOCATION, step_number(encoder, &site->path->steps[i - 1]));
+		put_number(&sample, SAMPLE_LOCATION,
+			   step_number(encoder, &site->path->steps[i - 1]));
 	put_number(&sample, SAMPLE_VALUE, waker->count);
 	put_number(&sample, SAMPLE_VALUE, waker->total);
 	put_message(&sample, SAMPLE_LABEL, pair(encoder, "thread", site->thread));

@@ -210,9 +210,9 @@ int write_svg(const struct report *report)
 	const size_t bottom = HEADER + graph.rows * ROW, height = bottom + 28 + caveats.count * 15;
 
 	fprintf(out,
-		"<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %.0f %zu\" "
-		"width=\"100%%\">\n<style>%s</style>\n",
-		WIDTH, height, style);
+		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%.0f\" height=\"%zu\" "
+		"viewBox=\"0 0 %.0f %zu\">\n<style>%s</style>\n",
+		WIDTH, height, WIDTH, height, style);
 	fprintf(out, "<rect width=\"%.0f\" height=\"%zu\" fill=\"#fff\"/>\n", WIDTH, height);
 	fprintf(out, "<text id=\"title\" x=\"10\" y=\"24\">%s off the CPU",
 		time_text(profile->total).text);

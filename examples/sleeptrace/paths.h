@@ -29,9 +29,9 @@ struct paths {
 
 /* `stack` may be NULL. A sleep's path has at least one step; a waker's may have none. */
 int paths_of_sleep(struct paths *paths, const struct perfring_stack *stack,
-		   const struct path **path, struct perfring_error *error);
+		   const struct path **result, struct perfring_error *error);
 int paths_of_waker(struct paths *paths, const struct perfring_stack *stack,
-		   enum perfring_waker_kind kind, const struct path **path,
+		   enum perfring_waker_kind kind, const struct path **result,
 		   struct perfring_error *error);
 
 /*

@@ -71,7 +71,7 @@ bool profile_wants_sleep(const struct profile *profile, const struct perfring_sl
 
 /* Gives the sleep's kind, or NULL if the options leave it out. */
 int profile_add_sleep(struct profile *profile, const struct perfring_sleep *sleep,
-		      const struct kind **kind, struct perfring_error *error);
+		      const struct kind **added, struct perfring_error *error);
 int profile_add_thread(struct profile *profile, const struct perfring_thread *thread,
 		       struct perfring_error *error);
 

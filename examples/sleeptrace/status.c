@@ -35,12 +35,16 @@ void status_show(const struct perfring_window *window)
 	if (reserved_row != size.ws_row) {
 		status_hide();
 		reserved_row = size.ws_row;
-		snprintf(codes, sizeof(codes), MAKE_ROOM SAVE_CURSOR "\033[1;%ur" RESTORE_CURSOR, reserved_row - 1);
+		snprintf(codes, sizeof(codes), MAKE_ROOM SAVE_CURSOR "\033[1;%ur" RESTORE_CURSOR,
+			 reserved_row - 1);
 		send(codes);
 	}
-	snprintf(line, sizeof(line), "sleeptrace: %s, %" PRIu64 " switches, %" PRIu64 " lost%s. Ctrl-C reports.",
-		 time_text(window->end - window->start).text, window->switches, window->lost, window->skipped ? ", sampling stacks" : "");
-	snprintf(codes, sizeof(codes), SAVE_CURSOR "\033[%u;1H%.*s\033[K" RESTORE_CURSOR, reserved_row, size.ws_col - 1, line);
+	snprintf(line, sizeof(line),
+		 "sleeptrace: %s, %" PRIu64 " switches, %" PRIu64 " lost%s. Ctrl-C reports.",
+		 time_text(window->end - window->start).text, window->switches, window->lost,
+		 window->skipped ? ", sampling stacks" : "");
+	snprintf(codes, sizeof(codes), SAVE_CURSOR "\033[%u;1H%.*s\033[K" RESTORE_CURSOR,
+		 reserved_row, size.ws_col - 1, line);
 	send(codes);
 }
 
@@ -50,7 +54,8 @@ void status_hide(void)
 
 	if (!reserved_row)
 		return;
-	snprintf(codes, sizeof(codes), SAVE_CURSOR "\033[r\033[%u;1H\033[K" RESTORE_CURSOR, reserved_row);
+	snprintf(codes, sizeof(codes), SAVE_CURSOR "\033[r\033[%u;1H\033[K" RESTORE_CURSOR,
+		 reserved_row);
 	send(codes);
 	reserved_row = 0;
 }

@@ -144,10 +144,12 @@ int pfr_descriptors_disable_all(struct perfring_capture *capture, struct perfrin
 int pfr_descriptors_report_losses(struct perfring_capture *capture, struct perfring_error *error);
 
 /* drain.c */
-int pfr_capture_fill(struct perfring_stream *stream, uint64_t deadline, struct perfring_error *error);
+int pfr_capture_fill(struct perfring_stream *stream, uint64_t deadline,
+		     struct perfring_error *error);
 /* Puts a record into the stream in the layout of `event`, with the id as given. */
-int pfr_capture_inject(struct perfring_capture *capture, size_t event, struct perfring_record record,
-		       const struct perfring_detail *detail, struct perfring_error *error);
+int pfr_capture_inject(struct perfring_capture *capture, size_t event,
+		       struct perfring_record record, const struct perfring_detail *detail,
+		       struct perfring_error *error);
 
 /* screen.c */
 bool pfr_capture_screen(struct perfring_stream *stream, const struct perfring_record *record);

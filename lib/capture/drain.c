@@ -244,7 +244,8 @@ int pfr_capture_fill(struct perfring_stream *stream, uint64_t deadline,
 		pfr_merge_rebuild(&stream->merge);
 	if (pfr_stream_has_due(stream))
 		return 1;
-	if (capture->phase == PFR_CAPTURE_ENDED) return 0;
+	if (capture->phase == PFR_CAPTURE_ENDED)
+		return 0;
 	if (capture->phase == PFR_CAPTURE_DRAINING) {
 		capture->phase = PFR_CAPTURE_ENDED;
 		return pfr_descriptors_report_losses(capture, error);

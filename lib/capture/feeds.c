@@ -81,7 +81,8 @@ static int open_lane(struct perfring_capture *capture, const struct lane *lane, 
 
 		if (fd < 0)
 			return fd;
-		ret = add_feed(capture, fd, &options, (struct pfr_feed){ .owner_fd = fd, .cpu = cpu }, error);
+		ret = add_feed(capture, fd, &options,
+			       (struct pfr_feed){ .owner_fd = fd, .cpu = cpu }, error);
 		*too_large = ret == -EPERM;
 		if (ret == 0)
 			ret = pfr_capture_watch(capture, fd, PFR_WATCH_RING, error);
@@ -96,9 +97,11 @@ static int plan_lanes(const struct perfring_capture *capture, struct lane *lanes
 
 	for (size_t i = 0; i < capture->events.count; i++) {
 		const struct perfring_attr *attr = pfr_capture_attr(capture, i);
-		const size_t dump = attr->sample_type & PERF_SAMPLE_STACK_USER ? attr->sample_stack_user : 0;
+		const size_t dump =
+			attr->sample_type & PERF_SAMPLE_STACK_USER ? attr->sample_stack_user : 0;
 		struct lane *lane = &lanes[capture->events.items[i].options.lane];
-		size_t size = PFR_MAX(PFR_RING_DEFAULT_SIZE, PFR_MIN(dump * DUMPS_IN_A_RING, share));
+		size_t size =
+			PFR_MAX(PFR_RING_DEFAULT_SIZE, PFR_MIN(dump * DUMPS_IN_A_RING, share));
 
 		if (capture->events.items[i].options.emitted)
 			continue;
@@ -112,7 +115,8 @@ static int plan_lanes(const struct perfring_capture *capture, struct lane *lanes
 					"%s: a ring of %zu KiB cannot hold a stack dump of %zu KiB",
 					attr->name, size >> 10, dump >> 10);
 		lane->size = PFR_MAX(lane->size, size);
-		lane->smallest = PFR_MAX(lane->smallest, PFR_MAX(2 * dump, (size_t)sysconf(_SC_PAGESIZE)));
+		lane->smallest =
+			PFR_MAX(lane->smallest, PFR_MAX(2 * dump, (size_t)sysconf(_SC_PAGESIZE)));
 		lane->name = lane->name ? lane->name : attr->name;
 	}
 	return 0;
@@ -124,7 +128,8 @@ static const struct lane *shrink(struct lane *lanes)
 	struct lane *largest = NULL;
 
 	for (struct lane *lane = lanes; lane < lanes + PFR_LANES; lane++)
-		if (lane->size && lane->size / 2 >= lane->smallest && (!largest || lane->size > largest->size))
+		if (lane->size && lane->size / 2 >= lane->smallest &&
+		    (!largest || lane->size > largest->size))
 			largest = lane;
 	if (largest)
 		largest->size /= 2;
@@ -159,14 +164,16 @@ int pfr_feeds_open(struct perfring_capture *capture, struct perfring_error *erro
 		char limits[128];
 
 		pfr_ring_describe_limits(limits, sizeof(limits));
-		pfr_capture_note(capture, "the rings shrank to %zu KiB: %s", shrunk->size >> 10, limits);
+		pfr_capture_note(capture, "the rings shrank to %zu KiB: %s", shrunk->size >> 10,
+				 limits);
 	}
 	return ret;
 }
 
 struct pfr_feed *pfr_feeds_find(const struct perfring_capture *capture, size_t event, int cpu)
 {
-	const struct perfring_capture_event_options *options = &capture->events.items[event].options;
+	const struct perfring_capture_event_options *options =
+		&capture->events.items[event].options;
 
 	if (!capture->sealed || options->emitted)
 		return NULL;

@@ -77,12 +77,15 @@ static void mark_redundant(struct perfring_capture *capture, uint64_t id)
 }
 
 static bool should_hear(struct perfring_capture *capture, struct source *source,
-		   const struct perfring_record *record)
+			const struct perfring_record *record)
 {
 	/* Some kernels, 6.12 among them, give both samples of one software event either's id. */
-	const bool may_be_twin = record->type == PERF_RECORD_SAMPLE && record->attr->type == PERF_TYPE_SOFTWARE;
-	const bool is_twin = may_be_twin && record->time == source->last_time && record->id == source->last_id;
-	const bool heard = is_twin ? source->id != record->id : !source->id || source->id == record->id;
+	const bool may_be_twin =
+		record->type == PERF_RECORD_SAMPLE && record->attr->type == PERF_TYPE_SOFTWARE;
+	const bool is_twin =
+		may_be_twin && record->time == source->last_time && record->id == source->last_id;
+	const bool heard =
+		is_twin ? source->id != record->id : !source->id || source->id == record->id;
 
 	if (may_be_twin) {
 		source->last_time = record->time;

@@ -27,14 +27,12 @@ __attribute__((flatten)) int perfring_record_encode(const struct perfring_record
 	if (record->type == PERF_RECORD_SAMPLE) {
 		struct perfring_detail rest = detail ? *detail : (struct perfring_detail){ 0 };
 
-		pfr_format_words(&codec, pfr_sample_order, &fields, &rest.addr);
+		pfr_format_words(&codec, pfr_sample_order, &fields, &rest);
 		pfr_format_tail(&codec, record->attr, &fields.sample.callchain, &rest);
 	} else {
-		uint64_t no_addr = 0;
-
 		pfr_format_body(&codec, &fields);
 		if (record->attr->sample_id_all)
-			pfr_format_words(&codec, pfr_trailer_order, &fields, &no_addr);
+			pfr_format_words(&codec, pfr_trailer_order, &fields, NULL);
 	}
 	if (codec.fault == pfr_codec_overrun)
 		return PFR_FAIL_FIXED(error, EMSGSIZE,

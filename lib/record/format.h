@@ -26,8 +26,9 @@ static const uint64_t pfr_trailer_order[] = {
 	0,
 };
 
+/* A trailer needs no `detail`. */
 static inline void pfr_format_words(struct pfr_codec *codec, const uint64_t *order,
-				    struct perfring_record *record, uint64_t *addr)
+				    struct perfring_record *record, struct perfring_detail *detail)
 {
 	for (; *order; order++) {
 		switch (*order & record->attr->sample_type) {
@@ -42,7 +43,8 @@ static inline void pfr_format_words(struct pfr_codec *codec, const uint64_t *ord
 			PFR_FIELD(codec, record->time);
 			break;
 		case PERF_SAMPLE_ADDR:
-			PFR_FIELD(codec, *addr);
+			if (detail)
+				PFR_FIELD(codec, detail->addr);
 			break;
 		case PERF_SAMPLE_ID:
 		case PERF_SAMPLE_IDENTIFIER:

@@ -8,7 +8,6 @@ static void swap_body_and_trailer(struct pfr_codec *codec, struct perfring_recor
 {
 	const size_t size = codec->size;
 	size_t trailer_size = 0;
-	uint64_t no_addr;
 
 	for (const uint64_t *field = pfr_trailer_order; record->attr->sample_id_all && *field;
 	     field++)
@@ -23,7 +22,7 @@ static void swap_body_and_trailer(struct pfr_codec *codec, struct perfring_recor
 		codec->at = codec->size;
 	codec->size = size;
 	if (trailer_size)
-		pfr_format_words(codec, pfr_trailer_order, record, &no_addr);
+		pfr_format_words(codec, pfr_trailer_order, record, NULL);
 }
 
 int perfring_record_swap(struct perf_event_header *header, const struct perfring_attr *attr,
@@ -46,7 +45,7 @@ int perfring_record_swap(struct perf_event_header *header, const struct perfring
 	if (record.size < sizeof(*header)) {
 		pfr_codec_fail(&codec, pfr_codec_overrun);
 	} else if (record.type == PERF_RECORD_SAMPLE) {
-		pfr_format_words(&codec, pfr_sample_order, &record, &detail.addr);
+		pfr_format_words(&codec, pfr_sample_order, &record, &detail);
 		pfr_format_tail(&codec, attr, &record.sample.callchain, &detail);
 	} else if (record.type < PFR_RECORD_TOOL_TYPES) {
 		swap_body_and_trailer(&codec, &record);

@@ -44,6 +44,7 @@ static inline uint64_t pfr_acquire(const __u64 *position)
 }
 
 /* Orders every earlier access before this store, for the pfr_acquire of the other side. */
+// NOLINTNEXTLINE(readability-non-const-parameter): the builtin writes through it
 static inline void pfr_release(__u64 *position, uint64_t value)
 {
 	__atomic_store_n(position, value, __ATOMIC_RELEASE);

@@ -21,7 +21,8 @@ int perfring_sleeps_new(struct perfring_sleeps **sleeps, struct perfring_system 
 	if (options.interval_ns && options.interval_ns < PFR_MILLISECOND)
 		return PFR_FAIL(error, EINVAL, "an interval must be at least 1 ms");
 	if (options.longest_ns && options.longest_ns < options.shortest_ns)
-		return PFR_FAIL(error, EINVAL, "the longest sleep to keep is shorter than the shortest");
+		return PFR_FAIL(error, EINVAL,
+				"the longest sleep to keep is shorter than the shortest");
 	*sleeps = calloc(1, sizeof(**sleeps));
 	if (!*sleeps)
 		return PFR_NO_MEMORY(error);
@@ -55,7 +56,8 @@ int perfring_sleeps_finish(struct perfring_sleeps *sleeps, struct perfring_error
 
 	if (ret >= 0 && sleeps->options.on_window)
 		ret = sleeps->options.on_window(window, sleeps->options.context);
-	*window = (struct perfring_window){ window->end, window->end, window->evidence, window->by_schedstat };
+	*window = (struct perfring_window){ window->end, window->end, window->evidence,
+					    window->by_schedstat };
 	return PFR_MIN(ret, 0);
 }
 
@@ -69,7 +71,8 @@ static void start_clock(struct perfring_sleeps *sleeps, uint64_t time)
 }
 
 /* The clock never goes back: a late record counts as of now, so no duration is negative. */
-static int advance_clock(struct perfring_sleeps *sleeps, uint64_t time, struct perfring_error *error)
+static int advance_clock(struct perfring_sleeps *sleeps, uint64_t time,
+			 struct perfring_error *error)
 {
 	struct perfring_window *window = &sleeps->window;
 	const uint64_t interval = sleeps->options.interval_ns;
@@ -114,7 +117,8 @@ static int take_switch(struct perfring_sleeps *sleeps, const struct perfring_rec
 	struct pfr_thread *thread;
 	const int ret = meet(sleeps, record->pid, record->tid, PFR_PHASE_UNSEEN, &thread, error);
 
-	return is_living(thread) ? pfr_thread_switch(sleeps, thread, &record->context_switch, error) : ret;
+	return is_living(thread) ? pfr_thread_switch(sleeps, thread, &record->context_switch, error)
+				 : ret;
 }
 
 static int take_fork(struct perfring_sleeps *sleeps, const struct perfring_record *record,
@@ -132,7 +136,8 @@ static int take_fork(struct perfring_sleeps *sleeps, const struct perfring_recor
 		if (ret < 0)
 			return ret;
 	}
-	if (!pfr_thread_start(sleeps, record->task.pid, record->task.tid, is_description ? PFR_PHASE_UNSEEN : PFR_PHASE_NEW))
+	if (!pfr_thread_start(sleeps, record->task.pid, record->task.tid,
+			      is_description ? PFR_PHASE_UNSEEN : PFR_PHASE_NEW))
 		return PFR_NO_MEMORY(error);
 	return 0;
 }
@@ -167,7 +172,9 @@ static int take(struct perfring_sleeps *sleeps, const struct perfring_record *re
 	case PERF_RECORD_FORK:
 		return take_fork(sleeps, record, error);
 	case PERF_RECORD_COMM:
-		return record->misc & PERF_RECORD_MISC_COMM_EXEC ? take_exec(sleeps, &record->comm, error) : 0;
+		return record->misc & PERF_RECORD_MISC_COMM_EXEC
+			       ? take_exec(sleeps, &record->comm, error)
+			       : 0;
 	case PERF_RECORD_EXIT:
 		thread = pfr_thread_find(sleeps, record->task.tid);
 		if (thread && thread->phase == PFR_PHASE_UNSEEN)
@@ -187,7 +194,8 @@ int perfring_sleeps_update(struct perfring_sleeps *sleeps, const struct perfring
 	int ret = 0;
 
 	/* In a pipe, formats arrive after their events, but before the first record with a time. */
-	if (PFR_UNLIKELY(record->event >= sleeps->parts.count || (!sleeps->has_started && record->time)))
+	if (PFR_UNLIKELY(record->event >= sleeps->parts.count ||
+			 (!sleeps->has_started && record->time)))
 		ret = pfr_roles_learn(sleeps, stream, error);
 	if (ret < 0 || record->event >= sleeps->parts.count)
 		return ret;

@@ -39,9 +39,11 @@ int pfr_pacer_count(struct perfring_tracer *tracer, const struct perfring_record
 
 	if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE)
 		pacer->switches += record->context_switch.out && record->tid != 0;
-	if (record->type != PERF_RECORD_SAMPLE || (int)record->event != tracer->stacks || record->tid == 0 || !pacer->budget)
+	if (record->type != PERF_RECORD_SAMPLE || (int)record->event != tracer->stacks ||
+	    record->tid == 0 || !pacer->budget)
 		return 0;
-	pfr_allowance_top_up(&pacer->stacks, record->time, pacer->budget, pacer->budget * RESERVE_SECONDS);
+	pfr_allowance_top_up(&pacer->stacks, record->time, pacer->budget,
+			     pacer->budget * RESERVE_SECONDS);
 	pacer->stacks.left = PFR_MAX(pacer->stacks.left - 1, 0);
 	if (pacer->stacks.left > 0 || pacer->is_thinning)
 		return 0;
@@ -54,7 +56,8 @@ int pfr_pacer_count(struct perfring_tracer *tracer, const struct perfring_record
 
 static uint64_t burst_length(const struct pfr_pacer *pacer)
 {
-	return PFR_MIN(PFR_MAX((uint64_t)(SWITCHES_A_BURST * 1e9 / pacer->rate), SHORTEST_BURST), LONGEST_BURST);
+	return PFR_MIN(PFR_MAX((uint64_t)(SWITCHES_A_BURST * 1e9 / pacer->rate), SHORTEST_BURST),
+		       LONGEST_BURST);
 }
 
 /* Random gaps cannot fall into step with a program's loop. */
@@ -62,7 +65,8 @@ static void plan_burst(struct perfring_tracer *tracer, uint64_t now, uint64_t la
 		       uint64_t toggle_cost)
 {
 	struct pfr_pacer *pacer = &tracer->pacer;
-	const double gap = PFR_MAX((double)last_length * (pacer->rate / pacer->budget - 1), (double)(toggle_cost * GAP_PER_TOGGLE));
+	const double gap = PFR_MAX((double)last_length * (pacer->rate / pacer->budget - 1),
+				   (double)(toggle_cost * GAP_PER_TOGGLE));
 
 	pacer->next_burst_at = now + (uint64_t)(gap * 2 * pfr_tracer_random(tracer));
 }
@@ -80,8 +84,10 @@ static int burst(struct perfring_tracer *tracer, uint64_t start, struct perfring
 
 	const uint64_t now = pfr_now();
 
-	/* If we were held up the burst was longer, but one stall must not silence us for seconds. */
-	plan_burst(tracer, now, PFR_MIN(now - start, 4 * length), PFR_MIN(toggle_cost, 50 * PFR_MILLISECOND));
+	/* If we were held up the burst was longer, but one stall must not silence us for seconds.
+	 */
+	plan_burst(tracer, now, PFR_MIN(now - start, 4 * length),
+		   PFR_MIN(toggle_cost, 50 * PFR_MILLISECOND));
 	return ret;
 }
 
@@ -93,7 +99,8 @@ int pfr_pacer_run(struct perfring_tracer *tracer, uint64_t now, struct perfring_
 	if (!pacer->is_thinning)
 		return 0;
 	if (horizon >= pacer->counted_from + RATE_WINDOW) {
-		pacer->rate = (double)pacer->switches * 1e9 / (double)(horizon - pacer->counted_from);
+		pacer->rate =
+			(double)pacer->switches * 1e9 / (double)(horizon - pacer->counted_from);
 		pacer->switches = 0;
 		pacer->counted_from = horizon;
 		if (pacer->rate < pacer->budget) {

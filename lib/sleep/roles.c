@@ -40,7 +40,8 @@ static struct pfr_part part_of(const struct perfring_stream_event *event)
 		if (!is_named(event, tracepoints[i].name))
 			continue;
 		if (event->tracepoint && attr->sample_type & PERF_SAMPLE_RAW &&
-		    perfring_tracepoint_field(event->tracepoint, tracepoints[i].field, &part.field, NULL) == 0)
+		    perfring_tracepoint_field(event->tracepoint, tracepoints[i].field, &part.field,
+					      NULL) == 0)
 			part.tracepoint = event->tracepoint;
 		if (part.tracepoint || tracepoints[i].role == PFR_ROLE_SWITCH)
 			part.role = tracepoints[i].role;

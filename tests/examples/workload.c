@@ -71,7 +71,9 @@ static char take(int fd)
 {
 	char byte;
 
-	return read(fd, &byte, 1) == 1 ? byte : 'q';
+	if (read(fd, &byte, 1) != 1)
+		byte = 'q';
+	return byte;
 }
 
 static void give(int fd, char byte)

@@ -9,7 +9,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (size == 0)
 		return 0;
-	stage_open((struct perfring_sleeps_options){ .interval_ns = data[0] & 1 ? 1U << 30 : 0, .shortest_ns = data[0] & 2 ? 1000 : 0 }, data[0] & 4, data[0] & 8);
+	stage_open((struct perfring_sleeps_options){ .interval_ns = data[0] & 1 ? 1U << 30 : 0,
+						     .shortest_ns = data[0] & 2 ? 1000 : 0 },
+		   data[0] & 4, data[0] & 8);
 	for (const uint8_t *next = data + 1; next + 4 <= data + size; next += 4) {
 		const uint64_t stride = (uint64_t)(next[2] & 3) << (next[2] >> 2 & 31);
 		const enum act act = (enum act)((next[0] & 15U) % ACT_COUNT);
@@ -17,7 +19,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		/* The top bit goes back in time, even to before zero. */
 		time += next[2] & 0x80 ? -stride : stride;
 		stage_play((struct step){ time, act, next[1] % STAGE_THREADS - 1, next[1] >> 5,
-					  act == ACT_STAT || act == ACT_LOOK ? (uint64_t)next[3] << (next[0] >> 4) * 4 : next[3] });
+					  act == ACT_STAT || act == ACT_LOOK
+						  ? (uint64_t)next[3] << (next[0] >> 4) * 4
+						  : next[3] });
 	}
 	stage_close();
 	return 0;

@@ -5,7 +5,13 @@
 #include "stream/stream.h"
 #include "tracepoint/texts.h"
 
-enum { SWITCHES, NOTES, SWITCH_SAMPLES, WAKINGS, STATS };
+enum {
+	SWITCHES,
+	NOTES,
+	SWITCH_SAMPLES,
+	WAKINGS,
+	STATS
+};
 
 #define PLACE_STRIDE 0x1000U
 #define KERNEL_BASE UINT64_C(0xffffffff81000000)
@@ -24,14 +30,22 @@ static uint64_t unexplained; /* off-CPU time in the totals, less that in the sle
 static int on_sleep(const struct perfring_sleep *sleep, void *unused)
 {
 	const struct perfring_window *window = perfring_sleeps_window(sleeps);
-	const uint64_t place = sleep->stack && sleep->stack->depth ? (perfring_system_offset(system_, sleep->stack->frames[0]) - KERNEL_BASE) / PLACE_STRIDE : 0;
+	const uint64_t place =
+		sleep->stack && sleep->stack->depth
+			? (perfring_system_offset(system_, sleep->stack->frames[0]) - KERNEL_BASE) /
+				  PLACE_STRIDE
+			: 0;
 
 	(void)unused;
-	FUZZ_ASSERT(sleep->count > 0 && sleep->longest <= sleep->duration && sleep->waker.cpu_wait <= sleep->duration);
-	FUZZ_ASSERT(!sleep->start || (sleep->start >= window->start && sleep->start + sleep->duration <= window->end));
+	FUZZ_ASSERT(sleep->count > 0 && sleep->longest <= sleep->duration &&
+		    sleep->waker.cpu_wait <= sleep->duration);
+	FUZZ_ASSERT(!sleep->start || (sleep->start >= window->start &&
+				      sleep->start + sleep->duration <= window->end));
 	if (sleep->basis == PERFRING_BASIS_SKIPPED)
 		return 0;
-	*(sleep->state == PERFRING_STATE_RUNNABLE ? &outcome.preempted : &outcome.by_place[place % STAGE_PLACES]) += sleep->duration;
+	*(sleep->state == PERFRING_STATE_RUNNABLE ? &outcome.preempted
+						  : &outcome.by_place[place % STAGE_PLACES]) +=
+		sleep->duration;
 	unexplained -= sleep->state == PERFRING_STATE_RUNNABLE ? 0 : sleep->duration;
 	outcome.estimated += sleep->basis == PERFRING_BASIS_ESTIMATED ? sleep->duration : 0;
 	outcome.given++;
@@ -46,7 +60,8 @@ static int on_thread(const struct perfring_thread *thread, void *unused)
 
 	(void)unused;
 	FUZZ_ASSERT(thread->tid > 0);
-	FUZZ_ASSERT(thread->running + thread->asleep + thread->waiting + thread->unknown <= window->end - window->start);
+	FUZZ_ASSERT(thread->running + thread->asleep + thread->waiting + thread->unknown <=
+		    window->end - window->start);
 	sum->running += thread->running;
 	sum->asleep += thread->asleep;
 	sum->waiting += thread->waiting;
@@ -72,16 +87,19 @@ static void add_event(uint32_t type, const char *format)
 		.type = type,
 		.config = PERF_COUNT_SW_DUMMY,
 		.config1 = stream.events.all.count == NOTES ? PFR_NOTE_MAGIC : 0,
-		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW | PERF_SAMPLE_WEIGHT,
+		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR |
+			       PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW | PERF_SAMPLE_WEIGHT,
 		.sample_id_all = 1,
 		.context_switch = 1,
 	};
-	const struct perfring_tracepoint_source source = { "sched", format, format ? strlen(format) : 0, 8 };
+	const struct perfring_tracepoint_source source = { "sched", format,
+							   format ? strlen(format) : 0, 8 };
 	const int index = pfr_events_add(&stream.events, &attr, NULL, NULL);
 
 	FUZZ_ASSERT(index >= 0);
 	if (format && !tracepoints[index])
-		FUZZ_ASSERT(perfring_tracepoint_new_from_source(&tracepoints[index], &source, NULL) == 0);
+		FUZZ_ASSERT(perfring_tracepoint_new_from_source(&tracepoints[index], &source,
+								NULL) == 0);
 	stream.events.all.items[index]->view.tracepoint = tracepoints[index];
 }
 
@@ -101,7 +119,9 @@ void stage_open(struct perfring_sleeps_options options, bool by_schedstat, int32
 	add_event(PERF_TYPE_TRACEPOINT, NEW_SWITCH_FORMAT);
 	add_event(PERF_TYPE_TRACEPOINT, FORMAT("sched_waking", FIELD("pid_t pid", 8, 4, 1), ""));
 	if (by_schedstat)
-		add_event(PERF_TYPE_TRACEPOINT, FORMAT("sched_stat_sleep", FIELD("pid_t pid", 8, 4, 1) FIELD("u64 delay", 16, 8, 0), ""));
+		add_event(PERF_TYPE_TRACEPOINT,
+			  FORMAT("sched_stat_sleep",
+				 FIELD("pid_t pid", 8, 4, 1) FIELD("u64 delay", 16, 8, 0), ""));
 	FUZZ_ASSERT(perfring_system_new(&system_, NULL, NULL) == 0);
 	FUZZ_ASSERT(perfring_sleeps_new(&sleeps, system_, &options, NULL) == 0);
 }
@@ -115,9 +135,12 @@ static void set_field(unsigned char *raw, size_t event, const char *name, uint64
 }
 
 /* Returns the sample's event. */
-static size_t make_sample(const struct step *step, struct perfring_detail *detail, unsigned char *raw)
+static size_t make_sample(const struct step *step, struct perfring_detail *detail,
+			  unsigned char *raw)
 {
-	const size_t event = step->act == ACT_SAMPLE ? SWITCH_SAMPLES : step->act == ACT_STAT ? STATS : WAKINGS;
+	const size_t event = step->act == ACT_SAMPLE ? SWITCH_SAMPLES
+			     : step->act == ACT_STAT ? STATS
+						     : WAKINGS;
 	const uint64_t root_tid = step->tid > 0 ? (uint64_t)step->tid + (uint64_t)offset : 0;
 
 	if (step->act == ACT_LOOK || step->act == ACT_NOTE) {
@@ -129,7 +152,11 @@ static size_t make_sample(const struct step *step, struct perfring_detail *detai
 		return SWITCHES;
 	set_field(raw, event, "common_pid", root_tid);
 	set_field(raw, event, "common_flags", step->act == ACT_INTERRUPT ? IN_HARD_INTERRUPT : 0);
-	set_field(raw, event, event == SWITCH_SAMPLES ? "prev_state" : event == STATS ? "delay" : "pid", step->value);
+	set_field(raw, event,
+		  event == SWITCH_SAMPLES ? "prev_state"
+		  : event == STATS	  ? "delay"
+					  : "pid",
+		  step->value);
 	if (event == STATS)
 		set_field(raw, event, "pid", root_tid);
 	return event;
@@ -139,7 +166,9 @@ void stage_play(struct step step)
 {
 	static const struct perf_event_header kinds[ACT_COUNT] = {
 		[ACT_OUT] = { PERF_RECORD_SWITCH, PERF_RECORD_MISC_SWITCH_OUT },
-		[ACT_PREEMPTED] = { PERF_RECORD_SWITCH, PERF_RECORD_MISC_SWITCH_OUT | PERF_RECORD_MISC_SWITCH_OUT_PREEMPT },
+		[ACT_PREEMPTED] = { PERF_RECORD_SWITCH,
+				    PERF_RECORD_MISC_SWITCH_OUT |
+					    PERF_RECORD_MISC_SWITCH_OUT_PREEMPT },
 		[ACT_IN] = { PERF_RECORD_SWITCH },
 		[ACT_FORK] = { PERF_RECORD_FORK },
 		[ACT_DESCRIBE] = { PERF_RECORD_FORK, PERF_RECORD_MISC_FORK_EXEC },
@@ -148,7 +177,8 @@ void stage_play(struct step step)
 		[ACT_LOST] = { PERF_RECORD_LOST },
 	};
 	const uint64_t chain[] = { PERF_CONTEXT_KERNEL, KERNEL_BASE + step.place * PLACE_STRIDE };
-	struct perfring_record record = { kinds[step.act].type, kinds[step.act].misc, .pid = 1, .tid = step.tid, .time = step.time };
+	struct perfring_record record = { kinds[step.act].type, kinds[step.act].misc, .pid = 1,
+					  .tid = step.tid, .time = step.time };
 	unsigned char raw[68] = { 0 };
 	struct perfring_detail detail = { .raw = { raw, sizeof(raw) } };
 	size_t event = SWITCHES;

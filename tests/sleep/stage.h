@@ -14,12 +14,12 @@ enum act {
 	ACT_OUT,
 	ACT_PREEMPTED,
 	ACT_IN,
-	ACT_SAMPLE,	 /* at `place`, with `value` as its prev_state */
-	ACT_WAKE,	 /* from `place`, of the task whose root id is `value` */
-	ACT_INTERRUPT,	 /* the same, from an interrupt */
-	ACT_STAT,	 /* reports a sleep of this thread's, of `value` nanoseconds */
-	ACT_LOOK,	 /* saw `place`, during the last `value` nanoseconds */
-	ACT_NOTE,	 /* `value` is an enum pfr_note */
+	ACT_SAMPLE,    /* at `place`, with `value` as its prev_state */
+	ACT_WAKE,      /* from `place`, of the task whose root id is `value` */
+	ACT_INTERRUPT, /* the same, from an interrupt */
+	ACT_STAT,      /* reports a sleep of this thread's, of `value` nanoseconds */
+	ACT_LOOK,      /* saw `place`, during the last `value` nanoseconds */
+	ACT_NOTE,      /* `value` is an enum pfr_note */
 	ACT_FORK,
 	ACT_DESCRIBE,
 	ACT_EXEC,
