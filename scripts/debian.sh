@@ -49,7 +49,7 @@ sysroot() {
 
 	release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
 	grep -qx ID=debian /etc/os-release || release=bookworm
-	mapfile -t libraries < <(grep '^build ' scripts/packages | grep -o 'lib[^ ]*-dev')
+	mapfile -t libraries < <(grep '^build ' scripts/packages | grep -o '[^ ]*-dev')
 	set -- "$1" "${libraries[@]}" check libstdc++6 busybox-static
 	cached "sysroot-$1-$(cksum <<<"$release $*" | cut -d' ' -f1)" unpack "$release" "$@"
 }
