@@ -179,7 +179,7 @@ static void *produce(void *argument)
 
 	test_pin(1);
 	for (uint64_t number = 1; number <= job->records; number++)
-		while (!put(16 + number % 3 * 8, number) && job->waits_for_room)
+		while (!put(16 + (size_t)(number % 3) * 8, number) && job->waits_for_room)
 			sched_yield();
 	__atomic_store_n(&job->done, 1, __ATOMIC_RELEASE);
 	return NULL;
