@@ -386,9 +386,9 @@ int pfr_elf_headers(struct pfr_image *image)
 	return -ENOEXEC;
 }
 
-int pfr_elf_section(const struct pfr_image *image, const char *name, struct pfr_section *section)
+int pfr_elf_section(const struct pfr_image *image, const char *wanted, struct pfr_section *section)
 {
-	(void)image, (void)name;
+	(void)image, (void)wanted;
 	*section = (struct pfr_section){ 0 };
 	return 0;
 }

@@ -9,7 +9,7 @@
 int pfr_elf_headers(struct pfr_image *image);
 
 /* Reads and decompresses a section into a new buffer. It stays empty if there is none. */
-int pfr_elf_section(const struct pfr_image *image, const char *name, struct pfr_section *section);
+int pfr_elf_section(const struct pfr_image *image, const char *wanted, struct pfr_section *section);
 
 /* Appends the file's code symbols, unsorted. Returns 1 if it has a full symbol table, else 0. */
 int pfr_elf_symbols(const struct pfr_image *image, struct pfr_symbols *symbols);

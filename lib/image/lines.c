@@ -99,7 +99,7 @@ static int open_shared(struct pfr_lines *lines, const struct pfr_image *holder,
 	int result = pfr_elf_section(holder, ".gnu_debugaltlink", &link);
 	const size_t length = link.bytes ? strnlen((const char *)link.bytes, link.size) : 0;
 
-	if (length < link.size) {
+	if (link.bytes && length < link.size) {
 		id.size = (uint8_t)PFR_MIN(link.size - length - 1, sizeof(id.bytes));
 		memcpy(id.bytes, link.bytes + length + 1, id.size);
 		result = pfr_image_shared_debug_file(&shared, holder, search,

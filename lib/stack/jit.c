@@ -115,7 +115,8 @@ static int refresh(struct pfr_jit *jit, const struct perfring_system *system)
 	if (jit->fd < 0 || pfr_file_unchanged(jit->fd, &jit->status) ||
 	    fstat(jit->fd, &status) != 0 || status.st_size > PFR_TABLE_LIMIT)
 		return result;
-	if (!PFR_VECTOR_RESERVE(&symbols.names, (size_t)status.st_size + 1))
+	symbols.names.items = malloc((size_t)status.st_size + 1);
+	if (!symbols.names.items)
 		return -ENOMEM;
 	symbols.names.count =
 		pfr_file_read(jit->fd, 0, symbols.names.items, (size_t)status.st_size);

@@ -76,6 +76,12 @@ struct validity {
 	bool core, modules, others;
 };
 
+/* BPF programs and the kernel's own trampolines are tagged like modules. */
+static bool is_module(const char *tag)
+{
+	return strncmp(tag, "[bpf]", 5) != 0 && strncmp(tag, "[__", 3) != 0;
+}
+
 /* Each line is "ADDRESS TYPE NAME", then a tab and "[MODULE]" outside the core. */
 static bool parse(struct pfr_symbols *symbols, struct validity valid)
 {
@@ -92,9 +98,7 @@ static bool parse(struct pfr_symbols *symbols, struct validity valid)
 		char *name = rest + 3, *tab = memchr(name, '\t', (size_t)(end - name));
 
 		*(tab ? tab : end) = '\0';
-		if (tab &&
-		    !(strncmp(tab + 1, "[bpf]", 5) && strncmp(tab + 1, "[__", 3) ? valid.modules
-										 : valid.others))
+		if (tab && !(is_module(tab + 1) ? valid.modules : valid.others))
 			continue;
 		symbol.size = tab ? LOADED_FUNCTION_LIMIT : CORE_FUNCTION_LIMIT;
 		symbol.value = (uint32_t)(name - text);

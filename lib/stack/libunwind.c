@@ -238,15 +238,15 @@ int pfr_libunwind_new(struct pfr_libunwind **libunwind, struct perfring_error *e
 	return PFR_NOT_BUILT(error, "the libunwind unwinder", "libunwind");
 }
 
-void pfr_libunwind_free(struct pfr_libunwind *libunwind)
+void pfr_libunwind_free(struct pfr_libunwind *self)
 {
-	(void)libunwind;
+	(void)self;
 }
 
-enum perfring_stop pfr_libunwind(struct pfr_libunwind *libunwind, struct pfr_unwind *unwind,
+enum perfring_stop pfr_libunwind(struct pfr_libunwind *self, struct pfr_unwind *unwind,
 				 const struct pfr_registers *registers)
 {
-	(void)libunwind, (void)unwind, (void)registers;
+	(void)self, (void)unwind, (void)registers;
 	return PERFRING_STOP_NO_RULE;
 }
 

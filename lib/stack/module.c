@@ -6,6 +6,9 @@
 #include "base/host.h"
 #include "stack/system.h"
 
+/* A 48-bit address space has half as many regions. */
+#define JIT_REGION_LIMIT 1024
+
 static const char deleted[] = " (deleted)";
 
 static bool starts_with(const char *text, const char *start)
@@ -74,7 +77,7 @@ static int jit_module(struct pfr_module **module, struct perfring_system *system
 {
 	const uint64_t base = map->addr & ~(PFR_OFFSET_MASK >> 1);
 
-	if (map->len > PFR_OFFSET_MASK >> 1)
+	if (map->len > PFR_OFFSET_MASK >> 1 || process->jits.count == JIT_REGION_LIMIT)
 		return 0;
 	PFR_FOR_EACH(known, &process->jits)
 		if ((*known)->base == base)

@@ -167,11 +167,14 @@ static int find_lines(struct source_lines **found, struct perfring_system *syste
 	struct perfring_source lines[PFR_INLINE_LIMIT];
 	uint64_t address;
 	struct pfr_image *image = pfr_image_of(system, frame, &address);
-	int count = image && !image->lines ? pfr_module_reopen(system, pfr_module_of(system, frame))
-					   : 0;
+	int count = 0;
 
-	if (image && count == 0)
-		count = pfr_image_lines(image, address, lines);
+	if (image) {
+		const int result =
+			image->lines ? 0 : pfr_module_reopen(system, pfr_module_of(system, frame));
+
+		count = result < 0 ? result : pfr_image_lines(image, address, lines);
+	}
 	if (count < 0)
 		return count;
 	*found = copy_lines(lines, count);

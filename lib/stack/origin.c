@@ -50,9 +50,9 @@ static uint16_t machine_named(const char *arch)
 
 int pfr_trust_adopt(struct pfr_trust *trust, const struct perfring_origin *origin)
 {
-	struct perfring_build_id running;
+	struct perfring_build_id running = { 0 };
 	struct utsname host = { 0 };
-	char boot_id[64];
+	char boot_id[64] = "";
 
 	*trust = (struct pfr_trust){ .origin = origin,
 				     .file_count = origin == trust->origin ? trust->file_count : 0,

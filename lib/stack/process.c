@@ -7,6 +7,10 @@
 #include "stack/system.h"
 #include "task/procfs.h"
 
+/* Executable mappings of one process: vm.max_map_count, which counts all, starts just below this.
+ */
+#define MAPPING_LIMIT 65536
+
 struct thread {
 	uint64_t process; /* its serial */
 	uint64_t exit;	  /* its number among the exits, or 0 while it lives */
@@ -231,6 +235,8 @@ static bool overlay(struct pfr_process *process, struct pfr_mapping mapping)
 		pieces[count] = all[after - 1];
 		pieces[count++].start = mapping.end;
 	}
+	/* Past the limit, what does not fit becomes a hole. */
+	count = PFR_MIN(count, MAPPING_LIMIT - (total - (after - first)));
 	memmove(all + first + count, all + after, (total - after) * sizeof(*all));
 	memcpy(all + first, pieces, count * sizeof(*all));
 	process->mappings.count = first + count + total - after;

@@ -66,10 +66,8 @@ static bool find_row(struct pfr_unwind *unwind, perfring_frame frame, bool in_ca
 
 	int result = pfr_cfi_row(image, address, row);
 
-	if (result == 0)
-		result = row_from_code(unwind, frame, in_call, row);
 	/* Some arm64 vDSOs mark their trampoline, but describe only its frame record. */
-	else if (result > 0 && row->signal && image->machine == EM_AARCH64)
+	if (result == 0 || (result > 0 && row->signal && image->machine == EM_AARCH64))
 		result = row_from_code(unwind, frame, in_call, row);
 	else if (result > 0 && image->machine == EM_AARCH64)
 		mend_resolver(image, address, row);

@@ -7,7 +7,7 @@
 
 /* The kernel's perf_event_max_stack, unless someone changed it. */
 #define USUAL_MAX_STACK 127
-#define BLOCK_SIZE sizeof(((struct perfring_system *)0)->scratch)
+#define BLOCK_SIZE (PFR_FRAME_LIMIT * 8 + sizeof(struct perfring_stack))
 #define PREFETCHED_BYTES 2048U
 
 /*
@@ -40,15 +40,16 @@ const char *perfring_stop_text(enum perfring_stop stop)
 }
 
 /* Four frames at a time: one chain of multiplications would be most of a callchain's cost. */
-static uint64_t hash_frames(const perfring_frame *frames, size_t depth, uint64_t hash)
+static uint64_t hash_frames(const perfring_frame *frames, size_t depth, uint64_t seed)
 {
+	uint64_t hash = seed;
 	size_t at = 0;
 
 	for (; at + 4 <= depth; at += 4) {
 		hash = (hash ^ frames[at]) * 0xff51afd7ed558ccdULL +
-		       frames[at + 1] * 0xc4ceb9fe1a85ec53ULL +
-		       frames[at + 2] * 0x9e3779b97f4a7c15ULL +
-		       frames[at + 3] * 0xbf58476d1ce4e5b9ULL;
+		       (seed ^ frames[at + 1]) * 0xc4ceb9fe1a85ec53ULL +
+		       (seed ^ frames[at + 2]) * 0x9e3779b97f4a7c15ULL +
+		       (seed ^ frames[at + 3]) * 0xbf58476d1ce4e5b9ULL;
 		hash ^= hash >> 32;
 	}
 	return pfr_hash(frames + at, (depth - at) * sizeof(*frames), hash);
@@ -58,7 +59,7 @@ static uint64_t hash_frames(const perfring_frame *frames, size_t depth, uint64_t
 static void *allocate(struct perfring_system *system, size_t size)
 {
 	if (size > system->block_left) {
-		char *block = malloc(BLOCK_SIZE);
+		void *block = malloc(BLOCK_SIZE);
 
 		if (!block || !PFR_VECTOR_PUSH(&system->blocks, block)) {
 			free(block);
@@ -74,7 +75,10 @@ int pfr_stack_intern(const struct perfring_stack **stack, struct perfring_system
 		     size_t depth, enum perfring_stop stop)
 {
 	const size_t size = depth * sizeof(perfring_frame);
-	uint64_t key = hash_frames(system->scratch, depth, stop);
+	/* Seeded by an address, so that a hostile file cannot plan collisions. */
+	uint64_t key =
+		hash_frames(system->scratch, depth, (uintptr_t)system * 0x9e3779b97f4a7c15ULL) +
+		stop;
 	struct interned_stack **slot;
 
 	for (; (slot = pfr_table_find(&system->stacks, key)); key++) {

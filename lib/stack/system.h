@@ -33,6 +33,7 @@ static inline perfring_frame pfr_frame(enum perfring_mode mode, uint64_t address
 /* The most user frames that are unwound, and the most entries that a record has room for. */
 #define PFR_DEPTH_LIMIT 4096
 #define PFR_CALLCHAIN_LIMIT (PERFRING_RECORD_SIZE_MAX / 8)
+#define PFR_FRAME_LIMIT (PFR_CALLCHAIN_LIMIT + PFR_DEPTH_LIMIT)
 
 /* The perf-PID.map of one process. */
 struct pfr_jit {
@@ -159,7 +160,7 @@ struct perfring_system {
 	int shortage; /* what went wrong where only a frame could be returned */
 	struct pfr_recent recent[PFR_RECENT_COUNT];
 	struct pfr_seen seen[PFR_SEEN_COUNT];
-	uint64_t scratch[PFR_CALLCHAIN_LIMIT + PFR_DEPTH_LIMIT + 32];
+	uint64_t scratch[PFR_FRAME_LIMIT];
 };
 
 /* system.c */

@@ -136,8 +136,8 @@ enum perfring_stop pfr_evaluate(uint64_t *value, struct pfr_unwind *unwind,
 /* libunwind.c */
 
 int pfr_libunwind_new(struct pfr_libunwind **libunwind, struct perfring_error *error);
-void pfr_libunwind_free(struct pfr_libunwind *libunwind);
-enum perfring_stop pfr_libunwind(struct pfr_libunwind *libunwind, struct pfr_unwind *unwind,
+void pfr_libunwind_free(struct pfr_libunwind *self);
+enum perfring_stop pfr_libunwind(struct pfr_libunwind *self, struct pfr_unwind *unwind,
 				 const struct pfr_registers *registers);
 
 #endif

@@ -41,12 +41,15 @@ static void check_sleep(const char *program, size_t index)
 
 TEST_EACH(a_sleep_without_frame_pointers, PFR_COUNT(sleeps))
 {
+	rig_need_host_or_arm64();
 	check_sleep(rig_subject(""), (size_t)_i);
 }
 END_TEST
 
 TEST_EACH(a_sleep_with_frame_pointers, PFR_COUNT(sleeps))
 {
+	if (_i > 0)
+		rig_need_host_or_arm64();
 	check_sleep(rig_subject("-fp"), (size_t)_i);
 }
 END_TEST
@@ -68,6 +71,8 @@ END_TEST
 
 TEST(a_stack_past_the_limit_is_marked)
 {
+	test_need_host();
+
 	struct perfring_system *system = rig_system(NULL);
 	const struct rig_child child = rig_start("exec %s too-deep", rig_subject(""));
 	const struct perfring_stack *stack = rig_read(system, child.pid, child.pid, "read");

@@ -156,10 +156,9 @@ TEST(javascript_names_stand_between_native_frames)
 	test_need_program("node");
 	test_write_file(test_scratch("script.js"), script, strlen(script));
 
-	char *argv[] = { "sh", "-c",
-			 "cd \"$0\" && exec node --perf-basic-prof "
-			 "--interpreted-frames-native-stack script.js",
-			 (char *)test_scratch("."), NULL };
+	char command[] = "cd \"$0\" && exec node --perf-basic-prof "
+			 "--interpreted-frames-native-stack script.js";
+	char *argv[] = { "sh", "-c", command, (char *)test_scratch("."), NULL };
 	struct perfring_system *system = rig_system(NULL);
 	char *text = rig_profile(system, argv, &samples, &cut), *rest;
 	size_t between = 0;

@@ -10,6 +10,13 @@
 /* Where `rig_map` puts a file's offset 0. */
 #define RIG_BASE 0x7f0000000000ULL
 
+/* For a test that depends on the architecture but not on the kernel. */
+static inline void rig_need_host_or_arm64(void)
+{
+	if (!test_guest_is("arm64"))
+		test_need_host();
+}
+
 /* Skips the test in a build without elfutils. */
 struct perfring_system *rig_system(const struct perfring_system_options *options);
 

@@ -207,6 +207,7 @@ static void tour(const char *program, int expected)
 
 TEST_EACH(every_instruction_of_this_build, 2)
 {
+	rig_need_host_or_arm64();
 	tour(rig_subject(_i ? "-fp" : ""), PLT | VDSO);
 }
 END_TEST
