@@ -25,9 +25,6 @@ def write_page(path, markdown):
     metadata = {"title": path.stem.upper(), "section": path.suffix[1:], "date": version,
                 "source": "libperfring"}
     with open(path, "wb") as page:
-        # The first line tells man to run tbl.
-        page.write(b"'\\\" t\n")
-        page.flush()
         subprocess.run(
             [lowdown, "-stman", "--parse-no-metadata", "--parse-no-intraemph", "--parse-no-super",
              "--out-no-smarty", "--nroff-nolinks"]
@@ -106,13 +103,29 @@ def write_api(folder, *headers):
     write_page(folder / "perfring.3", "\n\n".join(parts))
 
 
+def definitions(table):
+    """A table as a list with its first column for terms, which reads better in a terminal."""
+    heads, _, *rows = ([cell.strip().replace("\\|", "|") for cell in re.split(r"(?<!\\)\|", row)[1:-1]]
+                       for row in table[0].splitlines())
+    items = []
+    for term, *cells in rows:
+        if len(cells) > 1:
+            cells = [f"{head}: {cell}" for head, cell in zip(heads[1:], cells) if cell]
+        items.append(f"{term}\n: {'; '.join(cells)}\n")
+    return "\n".join(items)
+
+
 def write_tool(page, source, summary):
     """The document's title gives way to NAME, and its headings move up a level."""
     body = pathlib.Path(source).read_text(encoding="utf-8").partition("\n")[2]
-    body = re.sub(r"^## (.*)", lambda heading: "# " + heading[1].upper(), body, flags=re.M)
-    body = re.sub(r"^###", "##", body, flags=re.M)
     body = re.sub(r"!\[.*?\]\(.*?\)", "", body)
-    write_page(page, f"# NAME\n\n{page.stem} - {summary}\n\n# DESCRIPTION\n{body}\n"
+    body = re.sub(r"\[([^]]*)\]\(([\w-]+\.md)[^)]*\)", r"\1: docs/\2", body)
+    body = re.sub(r"(^\|.*\n)+", definitions, body, flags=re.M)
+    sections = [re.sub(r"^###", "##", section, flags=re.M).partition("\n")
+                for section in re.split(r"^## ", "Description\n" + body, flags=re.M)]
+    sections.sort(key=lambda section: section[0] != "Synopsis")
+    body = "".join(f"# {title.upper()}\n{text}\n" for title, _, text in sections)
+    write_page(page, f"# NAME\n\n{page.stem} - {summary}\n\n{body}"
                "# SEE ALSO\n\n**perfring**(3), **perf**(1)\n")
 
 

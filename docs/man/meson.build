@@ -26,9 +26,6 @@ tools = {
   'perfring-dump': 'print what a perf.data recording holds',
 }
 foreach tool, summary : get_option('examples') ? tools : {}
-  if not import('fs').is_file('..' / tool + '.md')
-    continue
-  endif
   custom_target(
     input: '..' / tool + '.md',
     output: tool + '.1',

@@ -28,7 +28,7 @@ make_user_project() {
 # run_readme PROGRAM: it must profile a busy command, and say something about it.
 run_readme() {
 	# shellcheck disable=SC2016 # for the inner shell
-	"$1" sh -c 'i=0; while [ $i -lt 100000 ]; do i=$((i + 1)); done' >"$scratch/output" ||
+	"$1" sh -c 'i=0; while [ $i -lt 300000 ]; do i=$((i + 1)); done' >"$scratch/output" ||
 		die "$1 failed"
 	[[ -s $scratch/output ]] || die "$1 printed nothing"
 }
