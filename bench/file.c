@@ -234,6 +234,12 @@ static void weigh(struct recording recording)
 	bench_figure("time of --stats",
 		     (double)usage.wall_ns / 1e3 / ((double)recording.size / MIB), "us a MiB", 0);
 	free(command);
+	command = dump("--folded");
+	bench_figure("peak RSS of --folded, with its stacks",
+		     (double)bench_shell("%s %s >/dev/null", command, recording.path).peak_rss_kib /
+			     1024,
+		     "MiB", 0);
+	free(command);
 	current = before;
 }
 

@@ -249,16 +249,16 @@ static int flush(struct perfring_writer *writer, bool last)
 	if (out->failed || writer->records.failed || writer->build_ids.failed ||
 	    writer->ending.failed)
 		return check_write(writer, -ENOMEM);
+
+	int ret = 0;
+
 	/* In a pipe, a file's build id comes before its mapping. */
 	if (output->pipe) {
-		if (check_write(writer, pfr_write(output->fd, writer->build_ids.items,
-						  writer->build_ids.count)) < 0)
-			return -1;
+		ret = pfr_write(output->fd, writer->build_ids.items, writer->build_ids.count);
 		writer->build_ids.count = 0;
 	}
-
-	const int ret = pfr_output_append(output, out, size, writer->features);
-
+	if (ret == 0)
+		ret = pfr_output_append(output, out, size, writer->features);
 	writer->records.count = writer->packed.count = 0;
 	writer->flushed_time = writer->newest;
 	return check_write(writer, ret);

@@ -47,6 +47,8 @@ TEST_EACH(our_recording_folds_to_named_stacks, PFR_COUNT(our_forms))
 {
 	struct stat status;
 
+	if (_i != 2)
+		test_need_host();
 	need_events();
 	assert_has(run(0, "record %s -- spinner 200", our_forms[_i]), "spun\n");
 	assert_folds_to_the_spinner();
@@ -79,6 +81,8 @@ END_TEST
 #ifdef PFR_HAVE_TRACEEVENT
 TEST_EACH(tracepoints_keep_their_formats, 2)
 {
+	if (_i == 1)
+		test_need_host();
 	need_events();
 	run(0, "record -e cpu-clock,sched:sched_process_exec %s -- sh -c 'exec spinner 20'",
 	    _i ? "-o - >out" : "-o out");
@@ -94,6 +98,7 @@ END_TEST
 
 TEST(a_run_that_fails_to_start_leaves_the_old_file)
 {
+	test_need_host();
 	need_events();
 	run(0, "echo precious >perf.data");
 	assert_has(run(1, "record -- no-such-program"), "no-such-program");
@@ -106,6 +111,7 @@ END_TEST
 
 TEST_EACH(a_signal_leaves_a_readable_recording, 2)
 {
+	test_need_host();
 	need_events();
 	run(0,
 	    "spinner 20000 & spinner=$!; record -o out -p $spinner & recorder=$!; "

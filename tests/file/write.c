@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/host.h"
+#include "base/table.h"
 #include "file/agree.h"
 #include "file/reading.h"
 
@@ -355,6 +356,115 @@ TEST(a_record_takes_the_layout_that_was_declared_for_it)
 	record = next_record(file);
 	ck_assert(record.time == 5 && record.sample.ip == 6 && record.id == 10);
 	ck_assert_str_eq(record.origin->boot_id, "");
+	perfring_file_free(file);
+}
+END_TEST
+
+TEST(the_kernel_ends_where_its_modules_begin)
+{
+	static const char kallsyms[] = "0000000000000000 A per_cpu\nffffffff81000000 T _stext\n";
+	static const char modules[] = "kvm 8192 1 kvm_amd, Live 0xffffffffc0010000 (O)\n"
+				      "hidden 4096 0 - Live 0x0000000000000000\n";
+	struct perfring_writer *writer;
+	struct perfring_attr attr;
+
+	test_write_file(test_scratch("proc/kallsyms"), kallsyms, strlen(kallsyms));
+	test_write_file(test_scratch("proc/modules"), modules, strlen(modules));
+	setenv("PERFRING_PROCFS", test_scratch("proc"), 1);
+	perfring_attr_init(&attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
+	ASSERT_OK(perfring_writer_new(&writer, test_scratch("out"), NULL, &test_error));
+	ASSERT_OK(
+		perfring_writer_add(writer, &(struct perfring_stream_event){ &attr }, &test_error));
+	finish(writer);
+
+	struct perfring_file *file = open_written();
+	struct perfring_mmap map = next_record(file).mmap;
+
+	ck_assert_str_eq(map.filename, "[kvm]");
+	ck_assert(map.pid == -1 && map.addr == 0xffffffffc0010000 && map.len == 8192);
+	map = next_record(file).mmap;
+	ck_assert_str_eq(map.filename, "[kernel.kallsyms]_stext");
+	ck_assert(map.pgoff == 0xffffffff81000000 && map.addr + map.len == 0xffffffffc0010000);
+	ck_assert_uint_eq(read_to_end(file).records, 0);
+}
+END_TEST
+
+TEST(a_deferred_callchain_is_stitched_when_it_is_read)
+{
+	const uint64_t waiting[] = { PERFRING_CONTEXT_USER_DEFERRED, 77 }, frames[] = { 0x1234 };
+	const struct perfring_record records[] = {
+		{ PERF_RECORD_SAMPLE, .time = 1, .tid = 8, .sample.callchain = { waiting, 2 } },
+		{ PERFRING_RECORD_CALLCHAIN_DEFERRED, .time = 2, .tid = 8,
+		  .deferred = { 77, { frames, 1 } } },
+	};
+	struct perfring_writer *writer;
+	struct perfring_record record;
+	struct perfring_attr attr;
+
+	perfring_attr_init(&attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
+	attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+	attr.defer_callchain = attr.exclude_kernel = 1;
+	ASSERT_OK(perfring_writer_new(&writer, test_scratch("out"), NULL, &test_error));
+	ASSERT_OK(
+		perfring_writer_add(writer, &(struct perfring_stream_event){ &attr }, &test_error));
+	for (size_t i = 0; i < PFR_COUNT(records); i++)
+		ASSERT_OK(perfring_writer_encode(writer, &records[i], NULL, &test_error));
+	finish(writer);
+
+	struct perfring_file *file = open_written();
+
+	do
+		record = next_record(file);
+	while (record.type != PERF_RECORD_SAMPLE);
+
+	struct perfring_walk walk = perfring_walk_begin(&record);
+
+	ck_assert(record.flags & PERFRING_RECORD_STITCHED);
+	ck_assert(perfring_walk_next(&walk) && walk.address == 0x1234);
+	perfring_file_free(file);
+}
+END_TEST
+
+static uint64_t digest(const struct perfring_record *record)
+{
+	return pfr_hash(record->header, record->size, record->event);
+}
+
+TEST(a_replay_has_the_very_records_of_the_capture)
+{
+	char *const command[] = { "sh", "-c", "sh -c true & wait", NULL };
+	struct perfring_capture *capture;
+	struct perfring_writer *writer;
+	struct perfring_record record;
+	struct perfring_attr attr;
+	uint64_t live = 0, replayed = 0;
+
+	test_need_perf_events();
+	perfring_attr_init(&attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS);
+	perfring_attr_set_period(&attr, 1);
+	attr.inherit_stat = attr.context_switch = attr.exclude_kernel = 1;
+	ASSERT_OK(perfring_capture_new(&capture, NULL, &test_error));
+	ASSERT_OK(perfring_capture_add(capture, &attr, NULL, &test_error));
+	ASSERT_OK(perfring_capture_spawn(capture, command, &test_error));
+
+	struct perfring_stream *stream = perfring_capture_stream(capture);
+
+	ASSERT_OK(perfring_writer_new(&writer, test_scratch("out"), NULL, &test_error));
+	ASSERT_OK(perfring_writer_add_stream(writer, stream, &test_error));
+	while (ASSERT_OK(perfring_stream_next(stream, &record, -1, &test_error)) > 0) {
+		live += digest(&record);
+		ASSERT_OK(perfring_writer_write(writer, &record, &test_error));
+	}
+	finish(writer);
+	ck_assert_uint_gt(perfring_stream_stats(stream)->records, 20);
+	perfring_capture_free(capture);
+
+	struct perfring_file *file = open_written();
+
+	while (ASSERT_OK(perfring_stream_next(perfring_file_stream(file), &record, -1,
+					      &test_error)) > 0)
+		replayed += digest(&record);
+	ck_assert_uint_eq(replayed, live);
 	perfring_file_free(file);
 }
 END_TEST
