@@ -56,8 +56,8 @@ PERFRING_API int perfring_capture_add(struct perfring_capture *capture,
 /** How one event differs from the others. */
 struct perfring_capture_event_options {
 	size_t size;
-	size_t ring_size; /* its lane's rings are at least this large, if the limits allow */
- unsigned int lane; /* 0 to 3: a lane has rings of its own, so others cannot crowd it out */
+	size_t ring_size;  /* its lane's rings are at least this large, if the limits allow */
+	unsigned int lane; /* 0 to 3: a lane has rings of its own, so others cannot crowd it out */
 	bool paused;	   /* off until `perfring_capture_enable` */
 	bool system_wide;  /* on every task, whatever the targets are */
 	bool emitted;	   /* never opened: its records come from `perfring_capture_emit` */
@@ -125,7 +125,10 @@ PERFRING_API int perfring_capture_enable(struct perfring_capture *capture, size_
 PERFRING_API int perfring_capture_disable(struct perfring_capture *capture, size_t index,
 					  struct perfring_error *error);
 
-/** Reads event `index`: its count, times and lost records, summed over targets and CPUs. */
+/**
+ * Reads event `index`: its count and lost records over all targets and CPUs, and its times.
+ * `time_running` is short of `time_enabled` where it had to share the hardware.
+ */
 PERFRING_API int perfring_capture_read(struct perfring_capture *capture, size_t index,
 				       struct perfring_value *value, struct perfring_error *error);
 

@@ -36,6 +36,7 @@ struct pfr_feed {
 struct pfr_descriptor {
 	int fd;
 	uint32_t event;
+	pid_t task; /* or -1 for every task on its CPU */
 	struct pfr_feed *feed;
 	uint64_t id;
 	bool redundant; /* its task turned out to have inherited the same event */

@@ -64,6 +64,9 @@ static int open_one(struct perfring_capture *capture, const struct pfr_scope *sc
 {
 	const bool paused = capture->events.items[event].options.paused;
 	struct pfr_descriptor descriptor = { .event = (uint32_t)event,
+					     .task = scope->flags & PERF_FLAG_PID_CGROUP
+							     ? -1
+							     : scope->pid,
 					     .feed = pfr_feeds_find(capture, event, cpu) };
 	struct perfring_attr attr = *pfr_capture_attr(capture, event);
 	const int ring_fd = descriptor.feed->owner_fd;
@@ -245,6 +248,8 @@ int perfring_capture_read(struct perfring_capture *capture, size_t index,
 			  struct perfring_value *sum, struct perfring_error *error)
 {
 	int ret = refuse_unknown(capture, index, error);
+	uint64_t task_enabled = 0;
+	pid_t task = -1;
 
 	*sum = (struct perfring_value){ 0 };
 	PFR_FOR_EACH(descriptor, &capture->descriptors) {
@@ -257,9 +262,16 @@ int perfring_capture_read(struct perfring_capture *capture, size_t index,
 		if (descriptor->redundant)
 			continue;
 		sum->value += value.value;
-		sum->time_enabled += value.time_enabled;
 		sum->time_running += value.time_running;
+		/* A task's event on one CPU counts as enabled wherever the task runs. */
+		if (task < 0 || descriptor->task != task)
+			task_enabled = 0;
+		task = descriptor->task;
+		sum->time_enabled += value.time_enabled - PFR_MIN(task_enabled, value.time_enabled);
+		task_enabled = PFR_MAX(task_enabled, value.time_enabled);
 	}
+	/* The descriptors are read at slightly different moments. */
+	sum->time_enabled = PFR_MAX(sum->time_enabled, sum->time_running);
 	return ret;
 }
 

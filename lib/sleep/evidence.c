@@ -8,7 +8,7 @@
 static int pair_ids(struct perfring_sleeps *sleeps, int32_t tid, int32_t root_tid,
 		    struct perfring_error *error)
 {
-	if (root_tid < 0 || tid < 0 || tid == root_tid)
+	if (root_tid < 0 || tid < 0 || (tid == root_tid && !sleeps->in_namespace))
 		return 0;
 	sleeps->in_namespace = true;
 

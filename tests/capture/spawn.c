@@ -98,6 +98,11 @@ TEST(a_thread_that_hops_between_cpus_is_in_order)
 	rig_spawn("hop", test_in_guest() ? 200 : 1000);
 	rig_drain();
 	rig_assert_faults(1, test_in_guest() ? 200 : 1000);
+
+	struct perfring_value count;
+
+	ASSERT_OK(perfring_capture_read(capture, 0, &count, &test_error));
+	ck_assert_double_eq_tol((double)count.time_running / (double)count.time_enabled, 1, 0.3);
 	ck_assert_uint_eq(tally.cpus & 3, 3);
 }
 

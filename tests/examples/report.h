@@ -22,7 +22,8 @@ extern char *report, *answer, *complaints;
 int run(const char *format, ...) PFR_PRINTF(1);
 
 /* Fails the test unless the command succeeds. */
-#define MUST_RUN(...) ck_assert_msg(run(__VA_ARGS__) == 0, "failed: %.1500s", complaints)
+#define MUST_RUN(...)                                                                              \
+	ck_assert_msg(run(__VA_ARGS__) == 0, "failed: %.1500s%.1500s", complaints, answer)
 #define ASSERT_HAS(text, words)                                                                    \
 	ck_assert_msg(strstr(text, words), "no \"%s\" in: %.3000s", words, text)
 #define ASSERT_LACKS(text, words)                                                                  \

@@ -97,7 +97,7 @@ TEST(a_saved_trace_gives_the_same_report)
 	test_need_root();
 	MUST_RUN("$S -o live.json --budget 200 --save saved $W mixed 1000 && $S -o again.JSON -i "
 		 "saved && cmp live.json again.JSON && "
-		 "$S -o - -f json -i - <saved | cmp live.json - && grep -q ask_once live.json");
+		 "$S -o - -f json -i - <saved | cmp live.json - && grep -q ask_slowly live.json");
 	ck_assert(stat(test_scratch("saved"), &status) == 0 && (status.st_mode & 0777) == 0600);
 	ck_assert_int_eq(run("head -c %ld saved >cut && $TRACE -i cut", (long)status.st_size / 2),
 			 1);

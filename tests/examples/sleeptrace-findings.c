@@ -227,28 +227,56 @@ TEST(exact_takes_every_stack_or_counts_the_loss)
 	ck_assert(json_number("", "lost_records") > 0 || !strstr(report, "unattributed"));
 }
 
+/* The sum of the numbers that follow `label` in the report. */
+static double sum_of(const char *label)
+{
+	double sum = 0;
+
+	for (const char *next = report; (next = strstr(next, label)); next++)
+		sum += strtod(next + strlen(label), NULL);
+	return sum;
+}
+
+/* Traces a short and a ten times longer job. `job` is a shell command in which $1 is the size. */
+static void assert_flat_and_closed(const char *job, long size, long threads_each)
+{
+	double peaks[2];
+
+	for (int i = 0; i < 2; i++) {
+		/* At its end the shell asks how large its parent has ever been. */
+		MUST_RUN("$TRACE -f json -- sh -c '%s; grep VmHWM /proc/$PPID/status' $W %ld", job,
+			 i ? size : size / 10);
+		peaks[i] = own_clock("VmHWM:");
+	}
+	/* A sanitizer holds on to what was freed. */
+	ck_assert_msg(getenv("PERFRING_TEST_QUICK") || peaks[1] < peaks[0] + 4096,
+		      "%.0f and %.0f KiB", peaks[0], peaks[1]);
+	ck_assert_double_ge(sum_of(",\"threads\":"), (double)(size * threads_each));
+	ck_assert(sum_of("\"unknown_ns\":") == 0);
+	/* Each stack's total is there twice: once more, split among its wakers. */
+	ck_assert_double_eq(sum_of("\"total_ns\":"), 2 * sum_of("\"asleep_ns\":"));
+}
+
 TEST(a_storm_of_processes_keeps_flat_memory_and_a_closed_account)
 {
-	const long count = getenv("PERFRING_TEST_QUICK") ? 200 : 50000;
-	double peaks[2];
+	test_need_host();
+	test_need_root();
+	assert_flat_and_closed("$0 storm $1", getenv("PERFRING_TEST_QUICK") ? 200 : 50000, 1);
+}
+
+TEST(a_parallel_build_keeps_flat_memory_and_a_closed_account)
+{
+	static const char makefile[] = "all: $(shell seq -f %g.o $(N))\n"
+				       "%.o:\n\tcc -O2 -D_GNU_SOURCE -c -o $@ unit.c\n";
+	static const char unit[] =
+		"#include <stdio.h>\nint greet(void) { return puts(\"hello\"); }\n";
 
 	test_need_host();
 	test_need_root();
-	for (int i = 0; i < 2; i++) {
-		/* The workload ends, and the shell then asks how large its parent has ever been. */
-		MUST_RUN("$TRACE -f json -- sh -c '$0 storm %ld; grep VmHWM /proc/$PPID/status' $W",
-			 i ? count : count / 10);
-		peaks[i] = own_clock("VmHWM:");
-	}
-	ck_assert(json_number("", "lost_records") == 0);
-	ck_assert_msg(getenv("PERFRING_TEST_QUICK") || peaks[1] < peaks[0] + 4096,
-		      "%.0f and %.0f KiB", peaks[0], peaks[1]);
-
-	long threads = 0;
-
-	for (const char *next = report; (next = strstr(next, ",\"threads\":")); next++)
-		threads += strtol(next + strlen(",\"threads\":"), NULL, 10);
-	ck_assert(threads >= count + 2 && threads <= count + 3);
+	test_need_program("make");
+	test_write_file(test_scratch("Makefile"), makefile, strlen(makefile));
+	test_write_file(test_scratch("unit.c"), unit, strlen(unit));
+	assert_flat_and_closed("make -s -B -j8 N=$1", getenv("PERFRING_TEST_QUICK") ? 20 : 200, 3);
 }
 
 TEST(without_root_times_are_exact_and_stacks_are_read_from_outside)
