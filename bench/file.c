@@ -170,7 +170,7 @@ static struct recording repeat(const char *path, unsigned int times)
 			bench_ok(perfring_writer_add_stream(writer, stream, &bench_error));
 		}
 		while (bench_ok(perfring_stream_next(stream, &record, -1, &bench_error)) > 0) {
-			record.time += shift;
+			record.time += record.time ? shift : 0;
 			last = PFR_MAX(last, record.time);
 			if (lap == 0) {
 				bench_ok(perfring_writer_write(writer, &record, &bench_error));
@@ -235,10 +235,11 @@ static void weigh(struct recording recording)
 		     (double)usage.wall_ns / 1e3 / ((double)recording.size / MIB), "us a MiB", 0);
 	free(command);
 	command = dump("--folded");
-	bench_figure("peak RSS of --folded, with its stacks",
-		     (double)bench_shell("%s %s >/dev/null", command, recording.path).peak_rss_kib /
-			     1024,
-		     "MiB", 0);
+	bench_figure(
+		"peak RSS of --folded, with its stacks",
+		(double)bench_shell("%s %s >/dev/null 2>&1", command, recording.path).peak_rss_kib /
+			1024,
+		"MiB", 0);
 	free(command);
 	current = before;
 }

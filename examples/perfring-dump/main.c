@@ -267,9 +267,14 @@ static void print_caveats(const struct dump *dump)
 			stats->late);
 	if (dump->format != FOLDED)
 		return;
-	if (stats->lost || stats->lost_samples)
-		fprintf(stderr, "perfring-dump: %" PRIu64 " records were lost while recording\n",
-			stats->lost + stats->lost_samples);
+
+	/* Not their sum: as it ends, perf repeats the rings' losses as LOST_SAMPLES. */
+	const uint64_t lost = stats->lost > stats->lost_samples ? stats->lost : stats->lost_samples;
+
+	if (lost)
+		fprintf(stderr,
+			"perfring-dump: at least %" PRIu64 " records were lost while recording\n",
+			lost);
 	if (dump->cut_stacks)
 		fprintf(stderr,
 			"perfring-dump: %.1f%% of the stacks lack their outer frames: " FOLDED_CUT

@@ -95,6 +95,8 @@ TEST_EACH(json_names_the_fields_of_rare_records, PFR_COUNT(bodies))
 	ASSERT_OK(perfring_writer_finish(writer, &test_error));
 	perfring_writer_free(writer);
 	assert_has(run(0, "perfring-dump --json rare"), bodies[_i].json);
+	if (bodies[_i].record.type == PERF_RECORD_LOST)
+		assert_has(run(0, "perfring-dump --folded rare"), "100000000 records were lost");
 }
 END_TEST
 
