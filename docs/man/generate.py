@@ -124,7 +124,8 @@ def write_tool(page, source, summary):
     sections = [re.sub(r"^###", "##", section, flags=re.M).partition("\n")
                 for section in re.split(r"^## ", "Description\n" + body, flags=re.M)]
     sections.sort(key=lambda section: section[0] != "Synopsis")
-    body = "".join(f"# {title.upper()}\n{text}\n" for title, _, text in sections)
+    body = "".join(f"# {title.upper()}\n{text}\n" for title, _, text in sections
+                   if text.strip() and title != "Name")
     write_page(page, f"# NAME\n\n{page.stem} - {summary}\n\n{body}"
                "# SEE ALSO\n\n**perfring**(3), **perf**(1)\n")
 
