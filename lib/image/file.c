@@ -12,13 +12,14 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/statfs.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/host.h"
 
-/* FS_IOC_GETVERSION, whose header clashes with libc's. */
+/* FS_IOC_GETVERSION, whose header clashes with libc's. It does not fit the int of musl's ioctl. */
 #define GET_GENERATION _IOR('v', 1, long)
 
 int pfr_file_open(int flags, const char *format, ...)
@@ -91,7 +92,8 @@ bool pfr_file_is_mapped(int fd, const struct perfring_mmap *mapping)
 	if ((status.st_ino ^ mapping->ino) << (overlay ? 16 : 0) != 0)
 		return false;
 	/* The number of a deleted inode is soon given out again, under a new generation. */
-	return mapping->ino_generation == 0 || ioctl(fd, GET_GENERATION, generation) != 0 ||
+	return mapping->ino_generation == 0 ||
+	       syscall(SYS_ioctl, fd, GET_GENERATION, generation) != 0 ||
 	       generation[0] == (uint32_t)mapping->ino_generation;
 }
 

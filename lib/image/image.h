@@ -8,8 +8,6 @@
 
 #include <elf.h>
 
-#include <perfring/stack.h>
-
 #include "image/file.h"
 #include "image/ranges.h"
 
@@ -148,9 +146,14 @@ const char *pfr_demangle(const char *name, char buffer[PFR_NAME_LIMIT]);
 
 #define PFR_INLINE_LIMIT 64
 
+struct pfr_line {
+	const char *function, *file;
+	uint32_t line, column;
+};
+
 /* Returns how many lines it wrote. Their strings, which are not demangled, are the image's. */
 int pfr_image_lines(struct pfr_image *image, uint64_t address,
-		    struct perfring_source lines[PFR_INLINE_LIMIT]);
+		    struct pfr_line lines[PFR_INLINE_LIMIT]);
 void pfr_lines_free(struct pfr_lines *lines);
 
 #endif

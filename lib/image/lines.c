@@ -216,8 +216,7 @@ static uint32_t number(Dwarf_Die *entry, unsigned int name)
 	return (uint32_t)value;
 }
 
-static int find_lines(const struct pfr_lines *lines, uint64_t address,
-		      struct perfring_source *found)
+static int find_lines(const struct pfr_lines *lines, uint64_t address, struct pfr_line *found)
 {
 	const struct pfr_range *range = pfr_ranges_find(&lines->units, address, NULL);
 	struct scopes scopes = { .count = 0 };
@@ -236,8 +235,7 @@ static int find_lines(const struct pfr_lines *lines, uint64_t address,
 
 	const char *file = dwarf_linesrc(row, NULL, NULL);
 
-	found[0] =
-		(struct perfring_source){ "", file ? file : "", (uint32_t)line, (uint32_t)column };
+	found[0] = (struct pfr_line){ "", file ? file : "", (uint32_t)line, (uint32_t)column };
 	for (size_t i = 0; i < scopes.count; i++) {
 		Dwarf_Die *function = &scopes.functions[scopes.count - 1 - i];
 
@@ -246,9 +244,9 @@ static int find_lines(const struct pfr_lines *lines, uint64_t address,
 			break;
 		/* An inlined function knows the line of its caller. */
 		file = dwarf_filesrc(files, number(function, DW_AT_call_file), NULL, NULL);
-		found[i + 1] = (struct perfring_source){ "", file ? file : "",
-							 number(function, DW_AT_call_line),
-							 number(function, DW_AT_call_column) };
+		found[i + 1] =
+			(struct pfr_line){ "", file ? file : "", number(function, DW_AT_call_line),
+					   number(function, DW_AT_call_column) };
 	}
 	return (int)PFR_MAX(scopes.count, 1U);
 }
@@ -263,7 +261,7 @@ static int load(struct pfr_image *image)
 }
 
 int pfr_image_lines(struct pfr_image *image, uint64_t address,
-		    struct perfring_source lines[PFR_INLINE_LIMIT])
+		    struct pfr_line lines[PFR_INLINE_LIMIT])
 {
 	jmp_buf here;
 	int result;
@@ -301,7 +299,7 @@ void pfr_lines_free(struct pfr_lines *lines)
 #else
 
 int pfr_image_lines(struct pfr_image *image, uint64_t address,
-		    struct perfring_source lines[PFR_INLINE_LIMIT])
+		    struct pfr_line lines[PFR_INLINE_LIMIT])
 {
 	(void)image, (void)address, (void)lines;
 	return 0;

@@ -135,10 +135,10 @@ int perfring_system_symbol(struct perfring_system *system, perfring_frame frame,
 }
 
 /* Copies `lines`, with their functions' names demangled, into one allocation. */
-static struct source_lines *copy_lines(const struct perfring_source *lines, int count)
+static struct source_lines *copy_lines(const struct pfr_line *lines, int count)
 {
 	char buffer[PFR_NAME_LIMIT];
-	size_t size = sizeof(struct source_lines) + (size_t)count * sizeof(*lines);
+	size_t size = sizeof(struct source_lines) + (size_t)count * sizeof(struct perfring_source);
 
 	for (int i = 0; i < count; i++)
 		size += strlen(pfr_demangle(lines[i].function, buffer)) + strlen(lines[i].file) + 2;
@@ -152,8 +152,8 @@ static struct source_lines *copy_lines(const struct perfring_source *lines, int 
 
 	copy->count = count;
 	for (int i = 0; i < count; i++) {
-		copy->lines[i] = lines[i];
-		copy->lines[i].function = text;
+		copy->lines[i] =
+			(struct perfring_source){ text, NULL, lines[i].line, lines[i].column };
 		text = stpcpy(text, pfr_demangle(lines[i].function, buffer)) + 1;
 		copy->lines[i].file = text;
 		text = stpcpy(text, lines[i].file) + 1;
@@ -164,7 +164,7 @@ static struct source_lines *copy_lines(const struct perfring_source *lines, int 
 static int find_lines(struct source_lines **found, struct perfring_system *system,
 		      perfring_frame frame)
 {
-	struct perfring_source lines[PFR_INLINE_LIMIT];
+	struct pfr_line lines[PFR_INLINE_LIMIT];
 	uint64_t address;
 	struct pfr_image *image = pfr_image_of(system, frame, &address);
 	int count = 0;

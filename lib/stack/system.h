@@ -8,6 +8,8 @@
 #ifndef PFR_STACK_SYSTEM_H
 #define PFR_STACK_SYSTEM_H
 
+#include <perfring/stack.h>
+
 #include "base/table.h"
 #include "image/image.h"
 #include "task/blocked.h"
