@@ -276,7 +276,7 @@ TEST(a_parallel_build_keeps_flat_memory_and_a_closed_account)
 	test_need_program("make");
 	test_write_file(test_scratch("Makefile"), makefile, strlen(makefile));
 	test_write_file(test_scratch("unit.c"), unit, strlen(unit));
-	assert_flat_and_closed("make -s -B -j8 N=$1", getenv("PERFRING_TEST_QUICK") ? 20 : 200, 3);
+	assert_flat_and_closed("make -srB -j8 N=$1", getenv("PERFRING_TEST_QUICK") ? 20 : 200, 3);
 }
 
 TEST(without_root_times_are_exact_and_stacks_are_read_from_outside)
