@@ -63,12 +63,26 @@ static ssize_t read_proc(const char *name, char **text)
 
 static enum kind kind_of(char type, const char *name)
 {
-	if (!strchr("tTwW", type) || strcmp(name, "_etext") == 0 || strcmp(name, "_einittext") == 0)
+	if (type != 't' && type != 'T' && type != 'w' && type != 'W')
 		return BOUNDARY;
-	return name[0] == '_' && (strstr(name, "text_start") || strstr(name, "text_end") ||
-				  strcmp(name, "_text") == 0 || strcmp(name, "_stext") == 0)
+	if (name[0] != '_' || strncmp(name, "__pfx_", 6) == 0)
+		return FUNCTION;
+	if (strcmp(name, "_etext") == 0 || strcmp(name, "_einittext") == 0)
+		return BOUNDARY;
+	return strstr(name, "text_start") || strstr(name, "text_end") ||
+			       strcmp(name, "_text") == 0 || strcmp(name, "_stext") == 0
 		       ? MARKER
 		       : FUNCTION;
+}
+
+/* Lower-case hex up to a space. strtoull would be half the cost of parsing kallsyms. */
+static uint64_t read_address(char **text)
+{
+	uint64_t address = 0;
+
+	for (; **text >= '0'; ++*text)
+		address = address << 4 | (uint64_t)((**text & 15) + 9 * (**text >> 6));
+	return address;
 }
 
 /* Which of the symbols in kallsyms were where they are now when the records were written. */
@@ -87,9 +101,9 @@ static bool parse(struct pfr_symbols *symbols, struct validity valid)
 {
 	char *const text = symbols->names.items;
 
-	for (char *line = text, *end, *rest; (end = strchr(line, '\n')); line = end + 1) {
-		struct pfr_range symbol = { .start = strtoull(line, &rest, 16),
-					    .open_ended = true };
+	for (char *line = text, *end; (end = strchr(line, '\n')); line = end + 1) {
+		char *rest = line;
+		struct pfr_range symbol = { .start = read_address(&rest), .open_ended = true };
 
 		/* Addresses are 0 for those who may not see them. */
 		if (symbol.start == 0 || end - rest < 4)

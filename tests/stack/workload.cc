@@ -36,7 +36,8 @@ void serve(int seed)
 		std::vector<unsigned int> prices(200);
 
 		name << "item-" << turn % 5000;
-		std::generate(prices.begin(), prices.end(), [&] { return seed = (seed * 31 + 7) % 9973; });
+		std::generate(prices.begin(), prices.end(),
+			      [&] { return seed = (seed * 31 + 7) % 9973; });
 		std::sort(prices.begin(), prices.end(), std::greater<>());
 		try {
 			if (std::regex_search(name.str(), pattern))
