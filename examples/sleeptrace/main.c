@@ -230,6 +230,9 @@ int main(int argc, char **argv)
 	options.join.on_sleep = on_sleep;
 	options.join.on_thread = on_thread;
 	options.join.on_window = on_window;
+	/* A recording serves any later --state, and is joined in the same way again. */
+	options.join.preemptions =
+		options.states & 1U << PERFRING_STATE_RUNNABLE || options.save || options.input;
 	profile.options = &options;
 	where.sysroot = options.sysroot;
 

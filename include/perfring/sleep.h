@@ -106,6 +106,7 @@ struct perfring_sleeps_options {
 		interval_ns; /* end a window this often, 1 ms or more; by default only at the end */
 	uint64_t shortest_ns; /* leave out shorter sleeps; threads' totals stay whole */
 	uint64_t longest_ns;  /* leave out longer ones */
+	bool preemptions;     /* give these too; their stacks are as varied as a profile's */
 };
 
 struct perfring_sleeps;

@@ -138,6 +138,9 @@ static int add_stacks(struct perfring_tracer *tracer, const struct perfring_trac
 	struct perfring_attr attr;
 	int ret = init_tracepoint(&attr, "sched:sched_switch", error);
 
+	/* Whatever the other states are numbered, 0 is a preemption. */
+	if (ret == 0 && !tracer->sleeps->options.preemptions)
+		ret = perfring_attr_set_filter(&attr, "prev_state != 0", error);
 	if (ret == 0)
 		ret = try_out(attr, probe, error);
 

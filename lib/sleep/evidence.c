@@ -47,12 +47,16 @@ static int take_switch(struct perfring_sleeps *sleeps, const struct pfr_part *pa
 		return 0;
 
 	struct pfr_clues *clues = &thread->clues;
+
+	if (part->tracepoint && perfring_field_number(part->field, raw, &state))
+		clues->state = perfring_tracepoint_state(part->tracepoint, state, NULL);
+	if (clues->state == PERFRING_STATE_RUNNABLE && !sleeps->options.preemptions)
+		return 0;
+
 	const int ret = perfring_system_stack(sleeps->system, record, &clues->stack, error);
 
 	if (ret < 0)
 		return ret;
-	if (part->tracepoint && perfring_field_number(part->field, raw, &state))
-		clues->state = perfring_tracepoint_state(part->tracepoint, state, NULL);
 	if (clues->stack->stop == PERFRING_STOP_MEMORY)
 		sleeps->last_cut_at = sleeps->window.end;
 	clues->sampled_at = sleeps->window.end;

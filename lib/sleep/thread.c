@@ -190,6 +190,8 @@ static int account(struct perfring_sleeps *sleeps, struct pfr_thread *thread, bo
 	case PFR_PHASE_PREEMPTED:
 		totals->waiting += spent;
 		totals->preemptions++;
+		if (!sleeps->options.preemptions)
+			return 0;
 		break;
 	default:
 		totals->asleep += spent;

@@ -10,7 +10,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (size == 0)
 		return 0;
 	stage_open((struct perfring_sleeps_options){ .interval_ns = data[0] & 1 ? 1U << 30 : 0,
-						     .shortest_ns = data[0] & 2 ? 1000 : 0 },
+						     .shortest_ns = data[0] & 2 ? 1000 : 0,
+						     .preemptions = data[0] & 16 },
 		   data[0] & 4, data[0] & 8);
 	for (const uint8_t *next = data + 1; next + 4 <= data + size; next += 4) {
 		const uint64_t stride = (uint64_t)(next[2] & 3) << (next[2] >> 2 & 31);
@@ -42,6 +43,6 @@ void fuzz_seeds(void (*add)(const void *data, size_t size))
 	};
 	/* clang-format on */
 
-	for (; input[0] < 16; input[0]++)
+	for (; input[0] < 32; input[0]++)
 		add(input, sizeof(input));
 }

@@ -90,7 +90,7 @@ TEST(a_look_that_may_be_of_another_sleep_is_dropped)
 
 TEST(preemption_is_no_sleep_and_the_idle_task_is_no_thread)
 {
-	stage_open(DEFAULTS, false, 0);
+	stage_open((struct perfring_sleeps_options){ .preemptions = true }, false, 0);
 	PLAY({ 100, ACT_EXEC, 1 }, { 200, ACT_PREEMPTED, 1 }, { 200, ACT_IN, 0 },
 	     { 250, ACT_OUT, -1 }, { 300, ACT_OUT, 0 }, { 300, ACT_IN, 1 }, { 400, ACT_EXIT, 1 },
 	     { 410, ACT_OUT, 1 }, { 500, ACT_IN, 0 });
