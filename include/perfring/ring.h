@@ -159,7 +159,8 @@ PERFRING_API void perfring_producer_commit(struct perfring_producer *producer);
  */
 PERFRING_API int perfring_producer_emit(struct perfring_producer *producer,
 					const struct perfring_record *record,
-					const struct perfring_detail *detail);
+					const struct perfring_detail *detail,
+					struct perfring_error *error);
 
 /** Appends to the AUX area, and emits an AUX record. Returns the bytes that fitted. */
 PERFRING_API size_t perfring_producer_write_aux(struct perfring_producer *producer,

@@ -239,13 +239,13 @@ void perfring_producer_commit(struct perfring_producer *producer)
 }
 
 int perfring_producer_emit(struct perfring_producer *producer, const struct perfring_record *record,
-			   const struct perfring_detail *detail)
+			   const struct perfring_detail *detail, struct perfring_error *error)
 {
 	struct perfring_record ours = *record;
 
 	ours.attr = &producer->attr;
 
-	const int size = perfring_record_encode(&ours, detail, NULL, 0, NULL);
+	const int size = perfring_record_encode(&ours, detail, NULL, 0, error);
 
 	if (size < 0)
 		return size;
@@ -253,7 +253,8 @@ int perfring_producer_emit(struct perfring_producer *producer, const struct perf
 	struct perf_event_header *header = perfring_producer_reserve(producer, (size_t)size);
 
 	if (!header)
-		return -ENOSPC;
+		return PFR_FAIL_FIXED(error, ENOSPC,
+				      "the ring is full; the record is counted as lost");
 	perfring_record_encode(&ours, detail, header, (size_t)size, NULL);
 	perfring_producer_commit(producer);
 	return 0;
@@ -273,6 +274,6 @@ size_t perfring_producer_write_aux(struct perfring_producer *producer, const voi
 	pfr_release(&producer->control->aux_head, head + fitted);
 	record.aux =
 		(struct perfring_aux){ head, fitted, fitted < size ? PERF_AUX_FLAG_TRUNCATED : 0 };
-	perfring_producer_emit(producer, &record, NULL);
+	perfring_producer_emit(producer, &record, NULL, NULL);
 	return fitted;
 }

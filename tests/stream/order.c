@@ -43,7 +43,7 @@ static int put_chain(size_t ring, uint64_t time, uint64_t ip, int32_t tid,
 	const struct perfring_record sample = { PERF_RECORD_SAMPLE, .tid = tid, .time = time,
 						.cpu = (int32_t)ring, .sample = { ip, 0, chain } };
 
-	return perfring_producer_emit(producers[ring], &sample, NULL);
+	return perfring_producer_emit(producers[ring], &sample, NULL, &test_error);
 }
 
 static int put(size_t ring, uint64_t time, uint64_t ip)
@@ -111,9 +111,10 @@ TEST(lost_samples_are_counted_apart)
 	set_up(1, 0);
 	perfring_producer_emit(
 		producers[0], &(struct perfring_record){ PERF_RECORD_LOST_SAMPLES, .lost.lost = 3 },
-		NULL);
+		NULL, &test_error);
 	perfring_producer_emit(producers[0],
-			       &(struct perfring_record){ PERF_RECORD_LOST, .lost.lost = 5 }, NULL);
+			       &(struct perfring_record){ PERF_RECORD_LOST, .lost.lost = 5 }, NULL,
+			       &test_error);
 	while (next() > 0)
 		continue;
 	ck_assert_uint_eq(perfring_stream_stats(stream)->lost_samples, 3);
@@ -179,7 +180,7 @@ TEST(deferred_frames_are_stitched_without_holding_up_others)
 	ck_assert_int_eq(next(), -EAGAIN);
 
 	/* After a migration, the answer is in another ring. */
-	ASSERT_OK(perfring_producer_emit(producers[1], &answer, NULL));
+	ASSERT_OK(perfring_producer_emit(producers[1], &answer, NULL, &test_error));
 	ck_assert(next() == 1 && record.type == PERFRING_RECORD_CALLCHAIN_DEFERRED);
 	for (uint64_t ip = 1; ip <= 2; ip++) {
 		ck_assert(next() == 1 && record.sample.ip == ip && record.time == 10 * ip);
