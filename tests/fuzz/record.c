@@ -44,6 +44,26 @@ static void encode_twice(const struct perfring_layout *layout, struct perfring_r
 	FUZZ_ASSERT(memcmp(first, second, (size_t)size) == 0);
 }
 
+/* Into a buffer that may be too small, and for attrs that the record may not suit. */
+static void encode_awkwardly(struct perfring_record record)
+{
+	static uint64_t buffer[8192];
+	struct perfring_attr other = *record.attr;
+	struct perfring_detail detail;
+
+	perfring_record_detail(&record, &detail);
+	FUZZ_ASSERT(perfring_record_encode(&record, NULL, buffer, record.size / 2, NULL) <=
+		    record.size / 2);
+	other.sample_type = ~other.sample_type | record.time;
+	other.read_format ^= record.misc;
+	other.sample_regs_user ^= record.misc;
+	record.attr = record.misc % 16 ? &other : NULL;
+
+	const int size = perfring_record_encode(&record, &detail, NULL, 0, NULL);
+
+	FUZZ_ASSERT(perfring_record_encode(&record, &detail, buffer, sizeof(buffer), NULL) == size);
+}
+
 static void try_record(const struct perfring_layout *layout, const uint8_t *bytes, uint16_t size)
 {
 	/* Exactly as large as the record, so that the sanitizer sees an overrun. */
@@ -55,9 +75,14 @@ static void try_record(const struct perfring_layout *layout, const uint8_t *byte
 	FUZZ_ASSERT(header);
 	memcpy(header, bytes, size);
 	header->size = header->size < size ? header->size : size;
+	const uint64_t time = header->size >= HEADER_SIZE ? pfr_peek_time(layout, header) : 0;
+
+	FUZZ_ASSERT(perfring_record_decode(&record, layout, (const void *)((char *)header + 4),
+					   NULL) < 0);
 	if (perfring_record_decode(&record, layout, header, &error) == 0) {
-		FUZZ_ASSERT(pfr_peek_time(layout, header) == record.time);
+		FUZZ_ASSERT(time == record.time);
 		encode_twice(layout, record);
+		encode_awkwardly(record);
 	}
 	if (perfring_values_decode(&values, layout->attr.read_format, (const void *)header, size,
 				   &error) == 0)
