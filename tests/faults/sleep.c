@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Tracing a command's sleeps, while calls fail. */
 #include <errno.h>
+#include <sched.h>
+#include <sys/mount.h>
 
 #include <perfring/perfring.h>
 
@@ -61,6 +63,18 @@ static int trace_sleep(struct perfring_error *error)
 	return ret;
 }
 
+/* Reading all of the kernel's symbols would take most of each run. */
+static void shorten_kallsyms(void)
+{
+	const char *path = test_scratch("kallsyms");
+
+	ck_assert_int_eq(test_shell(NULL, "head -n 200 /proc/kallsyms >%s", path), 0);
+	if (unshare(CLONE_NEWNS) < 0)
+		test_skip("cannot make a mount namespace");
+	ck_assert_int_eq(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL), 0);
+	ck_assert_int_eq(mount(path, "/proc/kallsyms", NULL, MS_BIND, NULL), 0);
+}
+
 TEST_EACH(tracing, FAULT_KINDS)
 {
 	static const char *const events[] = { "cs", "sched:sched_switch", "sched:sched_waking" };
@@ -70,6 +84,7 @@ TEST_EACH(tracing, FAULT_KINDS)
 	test_skip("built without libtraceevent");
 #endif
 	test_need_root();
+	shorten_kallsyms();
 	fault_spare("libtraceevent");
 	/* Closing the last event of a tracepoint is slow, so hold one of each. */
 	for (size_t i = 0; i < PFR_COUNT(events); i++) {

@@ -126,6 +126,8 @@ static int run_all(scenario_fn *scenario, enum fault_kind kind)
 	long ordinal = 0;
 
 	test_need_host();
+	/* Each system call is a round trip between two threads, which is quickest on one CPU. */
+	test_pin(0);
 	run = mmap(NULL, sizeof(*run), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	ck_assert_ptr_ne(run, MAP_FAILED);
 	/* What libc and the dependencies set up once for a process is no leak. */
