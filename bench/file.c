@@ -89,8 +89,7 @@ static char *dump(const char *option)
 {
 	char *command;
 
-	bench_ok(asprintf(&command, "%s %s", bench_built("examples/perfring-dump/perfring-dump"),
-			  option));
+	bench_ok(asprintf(&command, "%s %s", bench_built("examples/perfring-dump"), option));
 	return command;
 }
 

@@ -1,21 +1,36 @@
 subdir('common')
 
-foreach name : ['count', 'count-region', 'numa']
-  executable(name, name + '.c', dependencies: perfring_dep)
+foreach name : [
+  'children',
+  'count',
+  'count-region',
+  'flight-recorder',
+  'numa',
+  'profile',
+  'record',
+  'watch',
+]
+  executable(name, name + '.c', dependencies: [examples_common_dep, dependency('threads')])
 endforeach
 
-subdir('perfring-dump')
-executable('record', 'record.c', dependencies: examples_common_dep)
-executable('watch', 'watch.c', dependencies: [examples_common_dep, dependency('threads')])
-
-executable('children', 'children.c', dependencies: examples_common_dep)
-executable('flight-recorder', 'flight-recorder.c', dependencies: perfring_dep)
 # Its small functions are the point, so they must stay in its stacks.
 executable(
   'convoy',
   'convoy.c',
   c_args: ['-fno-inline', '-fno-optimize-sibling-calls'],
   dependencies: dependency('threads'),
+)
+
+executable(
+  'perfring-dump',
+  'perfring-dump/fields.c',
+  'perfring-dump/header.c',
+  'perfring-dump/line.c',
+  'perfring-dump/main.c',
+  'perfring-dump/progress.c',
+  dependencies: examples_common_dep,
+  install: true,
+  install_rpath: tool_rpath,
 )
 
 zlib_dep = dependency('zlib', required: get_option('zlib'))
@@ -42,5 +57,3 @@ executable(
   install: true,
   install_rpath: tool_rpath,
 )
-
-executable('profile', 'profile.c', dependencies: examples_common_dep)

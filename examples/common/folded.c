@@ -9,19 +9,19 @@
 #define KERNEL_MARK "_[k]"
 
 struct folded {
-	struct tally names;  /* of threads and leaves, as they were given */
+	struct tally names;  /* of threads, as they were given */
 	struct tally places; /* keyed by struct place */
 	const struct tally_entry *last_thread;
 };
 
 struct place {
-	const struct tally_entry *thread, *leaf;
+	const struct tally_entry *thread;
 	const struct perfring_stack *stack;
 };
 
 /* Many places come out as one line, so lines are merged as label numbers before they are text. */
 struct lines {
-	struct labels labels;
+	struct labels *labels;
 	struct tally lines;
 	uint32_t *line;
 	size_t length, capacity;
@@ -43,25 +43,11 @@ static bool in_kernel(perfring_frame frame)
 	       perfring_frame_mode(frame) == PERFRING_MODE_GUEST_KERNEL;
 }
 
-int frame_label(char **label, struct perfring_system *system, perfring_frame frame,
-		enum text_style style, struct perfring_error *error)
-{
-	const struct perfring_symbol *symbol;
-	const int ret = perfring_system_symbol(system, frame, &symbol, error);
-
-	*label = NULL;
-	if (ret < 0)
-		return ret;
-	*label = escaped(symbol->name, in_kernel(frame) ? KERNEL_MARK : "", style);
-	return *label ? 0 : out_of_memory(error);
-}
-
 int labels_get(struct labels *labels, perfring_frame frame, const struct tally_entry **label,
 	       struct perfring_error *error)
 {
 	const struct perfring_symbol *symbol;
-	int ret = perfring_system_symbol(labels->system, frame, &symbol, error);
-	char *text;
+	const int ret = perfring_system_symbol(labels->system, frame, &symbol, error);
 
 	if (ret < 0)
 		return ret;
@@ -80,10 +66,12 @@ int labels_get(struct labels *labels, perfring_frame frame, const struct tally_e
 		labels->capacity = capacity;
 	}
 	if (!labels->by_symbol[at]) {
-		ret = frame_label(&text, labels->system, frame, labels->style, error);
-		if (ret < 0)
-			return ret;
-		labels->by_symbol[at] = tally_get(&labels->texts, text, strlen(text));
+		char *text =
+			escaped(symbol->name, in_kernel(frame) ? KERNEL_MARK : "", labels->style);
+
+		if (symbol->lacks_file)
+			labels->missing_file = symbol->path;
+		labels->by_symbol[at] = text ? tally_get(&labels->texts, text, strlen(text)) : NULL;
 		free(text);
 	}
 	*label = labels->by_symbol[at];
@@ -112,22 +100,16 @@ void folded_free(struct folded *folded)
 }
 
 int folded_add(struct folded *folded, const char *thread, const struct perfring_stack *stack,
-	       const char *leaf, uint64_t weight, struct perfring_error *error)
+	       uint64_t weight, struct perfring_error *error)
 {
 	if (!thread || !*thread)
 		thread = UNKNOWN;
-	if (!leaf && (!stack || stack->depth == 0))
-		leaf = UNKNOWN;
 	if (!folded->last_thread || strcmp(folded->last_thread->key, thread) != 0)
 		folded->last_thread = tally_get(&folded->names, thread, strlen(thread));
 
-	const struct place place = {
-		.thread = folded->last_thread,
-		.leaf = leaf ? tally_get(&folded->names, leaf, strlen(leaf)) : NULL,
-		.stack = stack,
-	};
+	const struct place place = { folded->last_thread, stack };
 
-	if (!place.thread || (leaf && !place.leaf))
+	if (!place.thread)
 		return out_of_memory(error);
 
 	struct tally_entry *entry = tally_get(&folded->places, &place, sizeof(place));
@@ -142,7 +124,7 @@ int folded_add(struct folded *folded, const char *thread, const struct perfring_
 static int append_label(struct lines *lines, char *label, struct perfring_error *error)
 {
 	const struct tally_entry *entry =
-		label ? tally_get(&lines->labels.texts, label, strlen(label)) : NULL;
+		label ? tally_get(&lines->labels->texts, label, strlen(label)) : NULL;
 
 	free(label);
 	if (!entry)
@@ -154,7 +136,7 @@ static int append_label(struct lines *lines, char *label, struct perfring_error 
 static int append_frame(struct lines *lines, perfring_frame frame, struct perfring_error *error)
 {
 	const struct tally_entry *label;
-	const int ret = labels_get(&lines->labels, frame, &label, error);
+	const int ret = labels_get(lines->labels, frame, &label, error);
 
 	if (ret == 0)
 		lines->line[lines->length++] = label->index;
@@ -182,8 +164,8 @@ static int merge_place(struct lines *lines, const struct tally_entry *entry,
 		ret = append_label(lines, strdup(FOLDED_CUT), error);
 	while (ret == 0 && depth > 0)
 		ret = append_frame(lines, place->stack->frames[--depth], error);
-	if (ret == 0 && place->leaf)
-		ret = append_label(lines, escaped(place->leaf->key, "", TEXT_FOLDED), error);
+	if (ret == 0 && (!place->stack || place->stack->depth == 0))
+		ret = append_label(lines, strdup(UNKNOWN), error);
 	if (ret < 0)
 		return ret;
 
@@ -223,21 +205,20 @@ static void write_line(const struct tally_entry *line, const struct tally *label
 	fprintf(out, " %" PRIu64 "\n", line->sum);
 }
 
-int folded_write(struct folded *folded, struct perfring_system *system, FILE *out,
+int folded_write(struct folded *folded, struct labels *labels, FILE *out,
 		 struct perfring_error *error)
 {
-	struct lines lines = { .labels = { system, TEXT_FOLDED } };
+	struct lines lines = { labels };
 	int ret = 0;
 
 	for (size_t i = 0; ret == 0 && i < folded->places.count; i++)
 		ret = merge_place(&lines, folded->places.entries[i], error);
 	if (ret == 0 && lines.lines.count > 0) {
 		qsort_r(lines.lines.entries, lines.lines.count, sizeof(struct tally_entry *),
-			compare_lines, lines.labels.texts.entries);
+			compare_lines, labels->texts.entries);
 		for (size_t i = 0; i < lines.lines.count; i++)
-			write_line(lines.lines.entries[i], &lines.labels.texts, out);
+			write_line(lines.lines.entries[i], &labels->texts, out);
 	}
-	labels_free(&lines.labels);
 	tally_free(&lines.lines);
 	free(lines.line);
 	return ret;

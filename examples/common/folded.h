@@ -11,17 +11,17 @@
 /* Stands outermost in a stack whose outer frames are missing. */
 #define FOLDED_CUT "[cut]"
 
-/* Gives `name`, `name_[k]` or `file+0xoffset`, escaped for `style`. Free it. */
-int frame_label(char **label, struct perfring_system *system, perfring_frame frame,
-		enum text_style style, struct perfring_error *error);
-
-/* The labels of many frames, each made once. Set `system` and `style`, and the rest to zeros. */
+/*
+ * Each frame as `name`, `name_[k]` or `file+0xoffset`, escaped once. Set `system` and `style`, and
+ * the rest to zeros.
+ */
 struct labels {
 	struct perfring_system *system;
 	enum text_style style;
 	struct tally texts;
 	struct tally_entry **by_symbol;
 	size_t capacity;
+	const char *missing_file; /* one whose frames have no names for that reason */
 };
 
 /* Equal labels are the same entry of `texts`, whose key is the text. */
@@ -36,13 +36,13 @@ void folded_free(struct folded *folded);
 
 /*
  * Adds `weight` to a line. It names no frame yet, so it is quick. `thread` and `stack` may be NULL
- * if they are unknown. `leaf`, unless NULL, is one more frame, innermost.
+ * if they are unknown.
  */
 int folded_add(struct folded *folded, const char *thread, const struct perfring_stack *stack,
-	       const char *leaf, uint64_t weight, struct perfring_error *error);
+	       uint64_t weight, struct perfring_error *error);
 
 /* Writes the lines, sorted, with equal ones merged. The caller checks `out` for errors. */
-int folded_write(struct folded *folded, struct perfring_system *system, FILE *out,
+int folded_write(struct folded *folded, struct labels *labels, FILE *out,
 		 struct perfring_error *error);
 
 #endif

@@ -220,7 +220,9 @@ static int show(struct dump *dump, const struct perfring_record *record)
 		return ret;
 	if (dump->format == TEXT)
 		return print_text(dump, record, stack);
-	if (!stack)
+	/* The dummy event never samples, so these are a tool's notes. */
+	if (!stack || (record->attr->type == PERF_TYPE_SOFTWARE &&
+		       record->attr->config == PERF_COUNT_SW_DUMMY))
 		return 0;
 	dump->samples++;
 	dump->cut_stacks += stack->cut;
@@ -228,7 +230,7 @@ static int show(struct dump *dump, const struct perfring_record *record)
 		dump->mixes_events |= strcmp(dump->sampled->name, record->attr->name) != 0;
 	dump->sampled = record->attr;
 	return folded_add(dump->folded, perfring_system_thread_name(dump->system, record->tid),
-			  stack, NULL, 1, &dump->error);
+			  stack, 1, &dump->error);
 }
 
 static int show_all(struct dump *dump)
@@ -280,6 +282,9 @@ static void print_caveats(const struct dump *dump)
 			"perfring-dump: %.1f%% of the stacks lack their outer frames: " FOLDED_CUT
 			"\n",
 			100.0 * (double)dump->cut_stacks / (double)dump->samples);
+	if (dump->labels.missing_file)
+		complain(dump->labels.missing_file, "missing or changed, so its frames have no "
+						    "names; --sysroot can name a copy");
 	if (dump->mixes_events)
 		complain(NULL, "the samples of several events are added up; --event picks one");
 }
@@ -316,6 +321,7 @@ static int prepare(struct dump *dump)
 	if (dump->format == TEXT || dump->format == FOLDED)
 		ret = perfring_system_new(&dump->system, &dump->system_options, &dump->error);
 	dump->labels.system = dump->system;
+	dump->labels.style = dump->format == FOLDED ? TEXT_FOLDED : TEXT_TERMINAL;
 	if (ret == 0 && dump->format == FOLDED)
 		ret = folded_new(&dump->folded, &dump->error);
 	return ret;
@@ -340,7 +346,7 @@ static int run(struct dump *dump)
 	if (dump->format == STATS)
 		print_counts(dump);
 	if (dump->format == FOLDED &&
-	    folded_write(dump->folded, dump->system, stdout, &later) < 0) {
+	    folded_write(dump->folded, &dump->labels, stdout, &later) < 0) {
 		dump->error = later;
 		failed = true;
 	}

@@ -32,10 +32,9 @@ void caveats_find(struct caveats *caveats, const struct profile *profile)
 		add(caveats,
 		    "Stacks were read from outside, so short sleeps have none. Root or CAP_PERFMON "
 		    "would add every stack with its kernel frames, and root the wakers.");
-	else if (window->evidence == PERFRING_EVIDENCE_STACKS &&
-		 profile->options->tracer.wakers != PERFRING_WAKERS_NONE)
-		add(caveats, "Wakers are not shown: they need the sched_waking tracepoint, which "
-			     "root can open.");
+	else if (window->evidence == PERFRING_EVIDENCE_STACKS)
+		add(caveats, "Wakers were not recorded. They need the sched_waking tracepoint, "
+			     "which root can open.");
 	if (window->lost)
 		add(caveats,
 		    "%" PRIu64
@@ -59,6 +58,16 @@ void caveats_find(struct caveats *caveats, const struct profile *profile)
 	if (profile->cut)
 		add(caveats, "%s (%.1f%%) has a stack that ends short of its root, marked [cut].",
 		    time_text(profile->cut).text, share(profile, profile->cut));
+	if (profile->paths.missing_file)
+		add(caveats,
+		    "%.250s is missing or has changed, so its frames have no names. For a "
+		    "recording, --sysroot can name a copy.",
+		    profile->paths.missing_file);
+	if (profile->row_count == 0 && profile->options->thread_filter_count > 0)
+		add(caveats, "No thread matches --thread, which takes a whole name; * stands for "
+			     "any part of one.");
+	else if (profile->site_count == 0)
+		add(caveats, "There was no sleep to show.");
 	if (profile->stateless)
 		add(caveats, "%s of sleep is left out by --state, because its state is not known.",
 		    time_text(profile->stateless).text);

@@ -227,9 +227,11 @@ int write_svg(const struct report *report)
 	      out);
 	draw(&graph, 0, profile->site_count, 0, 0);
 	fprintf(out, "</g>\n<text id=\"detail\" x=\"10\" y=\"%zu\"></text>\n", bottom + 17);
-	for (size_t i = 0; i < caveats.count; i++)
-		fprintf(out, "<text class=\"note\" x=\"10\" y=\"%zu\">%s</text>\n",
-			bottom + 34 + i * 15, caveats.lines[i]);
+	for (size_t i = 0; i < caveats.count; i++) {
+		fprintf(out, "<text class=\"note\" x=\"10\" y=\"%zu\">", bottom + 34 + i * 15);
+		text_write(out, caveats.lines[i], TEXT_XML);
+		fputs("</text>\n", out);
+	}
 	fprintf(out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", script);
 	free(graph.sites);
 	return 0;

@@ -5,7 +5,10 @@
 
 #include "formats.h"
 
-#define BAR_WIDTH 20
+#define TABLE_WIDTH 66U
+#define LONGEST_BAR 20U
+/* About what a site's figures take, before its chart. */
+#define FIGURES_WIDTH 66U
 #define NAME_WIDTH 16
 #define INDENT 6
 #define WAKERS_SHOWN 3
@@ -52,12 +55,14 @@ static void write_bar(const struct report *report, const struct perfring_thread 
 	static const char *const blocks[] = { "█", "░", "▒" };
 	const uint64_t parts[] = { totals->running, totals->asleep, totals->waiting };
 	const uint64_t whole = parts[0] + parts[1] + parts[2];
+	const size_t room = report->width > TABLE_WIDTH ? report->width - TABLE_WIDTH - 1 : 0;
+	const double length = (double)(room < LONGEST_BAR ? room : LONGEST_BAR);
 	uint64_t passed = 0;
 	int drawn = 0;
 
 	for (size_t i = 0; i < 3; i++) {
 		set_style(report, (enum style)(RUNNING + i));
-		for (passed += parts[i]; drawn + 0.5 < percent(passed, whole) * BAR_WIDTH / 100;
+		for (passed += parts[i]; drawn + 0.5 < percent(passed, whole) * length / 100;
 		     drawn++)
 			fputs(blocks[i], report->out);
 	}
@@ -99,13 +104,16 @@ static void write_threads(const struct report *report)
 			row_add(&rest, &profile->rows[i]->totals, profile->rows[i]->threads);
 	}
 	set_style(report, BOLD);
-	fprintf(report->out, "%" PRIu64 " thread%s slept %" PRIu64 " time%s in %s%s\n\n", threads,
+	fprintf(report->out, "%" PRIu64 " thread%s slept %" PRIu64 " time%s in %s", threads,
 		plural(threads), sleeps, plural(sleeps),
-		time_text(profile->window.end - profile->window.start).text,
-		profile->window.evidence == PERFRING_EVIDENCE_POLLS ? " (estimated)" : "");
+		time_text(profile->window.end - profile->window.start).text);
+	if (profile->options->join.interval_ns)
+		fprintf(report->out, ", %.3f s into the trace", (double)report->offset / 1e9);
+	fputs(profile->window.evidence == PERFRING_EVIDENCE_POLLS ? " (estimated)\n\n" : "\n\n",
+	      report->out);
 	set_style(report, DIM);
-	fprintf(report->out, "%-*s %8s %9s %9s %9s %8s  █ running ░ asleep ▒ waiting", NAME_WIDTH,
-		"THREAD", "TID", "RUNNING", "ASLEEP", "WAITING", "SLEEPS");
+	fprintf(report->out, "%-*s      TID █ RUNNING  ░ ASLEEP ▒ WAITING   SLEEPS", NAME_WIDTH,
+		"THREAD");
 	set_style(report, PLAIN);
 	fputc('\n', report->out);
 	for (size_t i = 0; i < shown; i++)
@@ -169,7 +177,9 @@ static void write_distribution(const struct report *report, const struct duratio
 	durations_octaves(durations, counts);
 	for (uint32_t i = first; i <= last; i++)
 		most = counts[i] > most ? counts[i] : most;
-	fprintf(report->out, "   %s ", time_text(UINT64_C(1) << first).text);
+	fprintf(report->out, "%s   %s ",
+		FIGURES_WIDTH + 20 + last - first < report->width ? "" : "\n ",
+		time_text(UINT64_C(1) << first).text);
 	set_style(report, ASLEEP);
 	for (uint32_t i = first; i <= last; i++)
 		fputs(counts[i] ? heights[(size_t)(percent(counts[i], most) * 7 / 100 + 0.5)] : " ",
@@ -183,7 +193,9 @@ static void write_waker(const struct report *report, const struct waker *waker)
 	fprintf(report->out, "%*s", INDENT - 2, "");
 	set_style(report, WAITING);
 	fprintf(report->out, "%.0f%% %s", percent(waker->total, waker->site->durations.total),
-		waker->kind == PERFRING_WAKER_UNOBSERVED ? "waker not observed" : "woken by ");
+		waker->kind == PERFRING_WAKER_UNOBSERVED
+			? "waker not observed: a timer, or a task out of view (--wakers all)"
+			: "woken by ");
 	set_style(report, PLAIN);
 	if (waker->kind != PERFRING_WAKER_UNOBSERVED) {
 		put(report, PLAIN,
@@ -192,7 +204,7 @@ static void write_waker(const struct report *report, const struct waker *waker)
 			fputs(" in ", report->out);
 			put(report, BOLD, path_headline(waker->path).place->name);
 		}
-		fprintf(report->out, "; a CPU took %s on average",
+		fprintf(report->out, ", then waited %s for a CPU",
 			time_text(waker->cpu_wait / waker->count).text);
 	}
 	fputc('\n', report->out);
@@ -256,9 +268,10 @@ int write_text(const struct report *report)
 			profile->site_count - shown, plural(profile->site_count - shown),
 			time_text(rest).text);
 	caveats_find(&caveats, profile);
-	for (size_t i = 0; i < caveats.count; i++)
-		fprintf(report->out, "%s%s\n", i ? "" : "\n", caveats.lines[i]);
-	if (profile->options->join.interval_ns)
+	for (size_t i = 0; i < caveats.count; i++) {
+		fputs(i ? "" : "\n", report->out);
+		text_write(report->out, caveats.lines[i], TEXT_TERMINAL);
 		fputc('\n', report->out);
+	}
 	return 0;
 }

@@ -12,7 +12,8 @@
 struct report {
 	const struct profile *profile;
 	FILE *out;
-	FILE *timeline; /* what trace_keep wrote */
+	FILE *timeline;	 /* what trace_keep wrote */
+	uint64_t offset; /* of the window, from the first one */
 	bool in_colour;
 	size_t width;
 	struct perfring_error *error;
@@ -34,7 +35,7 @@ void write_step(FILE *out, const struct step *step, enum text_style style);
 
 /* What a reader must know to trust the figures, as sentences. */
 struct caveats {
-	char lines[8][200];
+	char lines[10][400]; /* they can hold names, so escape them */
 	size_t count;
 };
 

@@ -49,6 +49,9 @@ static int on_window(const struct perfring_window *window, void *unused)
 
 	(void)unused;
 	status_hide();
+	/* Past the terminal's "^C". */
+	if (stop_signal == SIGINT && isatty(STDERR_FILENO))
+		fputc('\n', stderr);
 	if (ret == 0)
 		ret = output_report(&output, &profile, &error);
 	profile_clear(&profile);
@@ -126,6 +129,8 @@ static void prepare_process(void)
 			sigaction(SIGHUP, &old, NULL);
 	/* An ignored SIGCHLD would throw away the command's status. */
 	signal(SIGCHLD, SIG_DFL);
+	/* A reader that leaves must not cost the recording its end. */
+	signal(SIGPIPE, SIG_IGN);
 	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 	if (getrlimit(RLIMIT_MEMLOCK, &limit) == 0)
@@ -188,11 +193,10 @@ static int trace(struct perfring_sleeps *sleeps, char **argv, bool *could_not_ru
 
 	/* What was traced is reported whatever ended the trace, a full disk included. */
 	struct perfring_error cause = error;
-
-	if (ret == 0 && writer)
-		ret = perfring_writer_finish(writer, &cause);
-
+	const int saved = writer ? perfring_writer_finish(writer, ret < 0 ? NULL : &cause) : 0;
 	const int reported = perfring_sleeps_finish(sleeps, &error);
+
+	ret = ret < 0 ? ret : saved;
 
 	for (size_t i = 0; (notice = perfring_tracer_notice(tracer, i)); i++)
 		complain(notice);
@@ -245,15 +249,15 @@ int main(int argc, char **argv)
 	if (ret == 0)
 		ret = options.input ? replay(sleeps) : trace(sleeps, argv, &could_not_run);
 	output_close(&output);
-	if (ret == 0 && command_pid)
-		ret = await_command();
 	if (ret < 0)
 		complain(error.message);
+
+	const int status = command_pid ? await_command() : 0;
 	profile_clear(&profile);
 	perfring_command_free(command);
 	perfring_sleeps_free(sleeps);
 	perfring_system_free(profile.system);
 	if (could_not_run)
 		return ret == -ENOENT ? 127 : 126;
-	return ret < 0 ? 1 : ret;
+	return ret < 0 || status < 0 ? 1 : status;
 }

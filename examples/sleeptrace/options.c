@@ -127,6 +127,8 @@ static const struct word extensions[] = {
 	{ ".prof", FORMAT_PPROF },
 	{ 0 },
 };
+static const struct word foreign_extensions[] = { { ".html" }, { ".gz" },   { ".png" }, { ".pdf" },
+						  { ".csv" },  { ".data" }, { 0 } };
 static const struct word states[] = {
 	{ "interruptible", STATE(INTERRUPTIBLE) },
 	{ "uninterruptible", STATE(UNINTERRUPTIBLE) },
@@ -244,6 +246,18 @@ static void add_ids(const char *option, pid_t *ids, size_t *count, char *list)
 		mistake("%s needs an id", option);
 }
 
+/* A comma may be part of a name, or stand between two. */
+static void add_thread_filters(struct options *options, const char *list)
+{
+	for (size_t length = strlen(list); *list; length = strcspn(list, ",")) {
+		check_room(options->thread_filter_count);
+		snprintf(options->thread_filters[options->thread_filter_count++],
+			 sizeof(options->thread_filters[0]), "%.*s", (int)length, list);
+		if (length == strcspn(list, ","))
+			list += length + strspn(list + length, SEPARATORS);
+	}
+}
+
 static void take_live_option(struct options *options, int option, char *value)
 {
 	struct perfring_tracer_options *tracer = &options->tracer;
@@ -317,8 +331,7 @@ static bool take_report_option(struct options *options, int option, char *value)
 			options->states |= (unsigned int)choose("state", states, name);
 		return true;
 	case THREAD:
-		check_room(options->thread_filter_count);
-		options->thread_filters[options->thread_filter_count++] = value;
+		add_thread_filters(options, value);
 		return true;
 	case SHORTEST:
 		options->join.shortest_ns = time_span("--min", value, 0, 0);
@@ -348,6 +361,8 @@ static enum format format_of(const char *path)
 
 	for (const char *dot = strchr(path, '.'); dot && !found; dot = strchr(dot + 1, '.'))
 		found = find_word(extensions, dot);
+	if (!found && strrchr(path, '.') && find_word(foreign_extensions, strrchr(path, '.')))
+		mistake("there is no format for %s; name one with --format", path);
 	return found ? (enum format)found->value : FORMAT_TEXT;
 }
 
@@ -381,6 +396,13 @@ void options_parse(struct options *options, int argc, char **argv)
 	if (!options->input && !options->command && !tracer->process_count &&
 	    !tracer->thread_count && !tracer->cgroup && !tracer->system)
 		mistake("give a command to run, or one of -p, -t, --cgroup, -a and -i");
+	if (options->command && tracer->process_count + tracer->thread_count > 0 &&
+	    options->command[0][strspn(options->command[0], "0123456789")] == '\0')
+		mistake("put commas between several ids, or quotes around them");
+	if (options->save && strcmp(options->save, "-") == 0)
+		mistake("--save needs a file, since stdout is the command's");
+	if (options->join.longest_ns && options->join.longest_ns < options->join.shortest_ns)
+		mistake("--max is less than --min");
 	if (options->join.interval_ns && options->format >= FORMAT_SVG)
 		mistake("the %s format holds one report, so it does not go with --interval",
 			formats[options->format].text);

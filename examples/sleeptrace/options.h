@@ -25,7 +25,7 @@ struct options {
 	enum format format;
 	size_t top;
 	unsigned int states; /* a bit for each enum perfring_state that is wanted */
-	const char *thread_filters[MOST_LISTED];
+	char thread_filters[MOST_LISTED][64];
 	size_t thread_filter_count;
 	struct perfring_sleeps_options join;
 	struct perfring_tracer_options tracer;

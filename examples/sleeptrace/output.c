@@ -90,7 +90,12 @@ int output_report(struct output *output, const struct profile *profile,
 		report.width = size.ws_col;
 	if (make_way(output) < 0)
 		return fail(error, errno, "cannot write the report");
+	if (!output->has_report)
+		output->first_start = profile->window.start;
+	else if (options->format != FORMAT_JSON)
+		fputc('\n', output->file);
 	output->has_report = true;
+	report.offset = profile->window.start - output->first_start;
 
 	const int ret = writers[options->format](&report);
 

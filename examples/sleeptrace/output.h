@@ -9,6 +9,7 @@ struct output {
 	const struct options *options;
 	FILE *file;
 	FILE *timeline; /* for the trace format only */
+	uint64_t first_start;
 	bool was_created, has_report;
 };
 

@@ -62,6 +62,8 @@ static int name_frames(struct paths *paths, const struct perfring_stack *stack, 
 
 		if (ret < 0)
 			return ret;
+		if (symbol->lacks_file)
+			paths->missing_file = symbol->path;
 		if (in_kernel && first == stack->depth + 1 &&
 		    starts_with_any(symbol->name, tracing_frames))
 			continue;

@@ -24,6 +24,7 @@ struct path {
 
 struct paths {
 	struct perfring_system *system;
+	const char *missing_file; /* one whose frames have no names for that reason */
 	struct tally by_steps, by_stack, by_user_steps;
 };
 

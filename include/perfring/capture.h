@@ -47,7 +47,8 @@ PERFRING_API struct perfring_stream *perfring_capture_stream(struct perfring_cap
 
 /**
  * Adds an event, before the first target, and returns its index. Its records carry `context`.
- * An attr with `joins_group` joins the group of the event before it.
+ * An attr with `joins_group` joins the group of the event before it. At least one event needs a
+ * period or a frequency, unless it has `inherit_stat` or is the dummy event.
  */
 PERFRING_API int perfring_capture_add(struct perfring_capture *capture,
 				      const struct perfring_attr *attr, void *context,

@@ -104,9 +104,11 @@ struct perfring_sleeps_options {
 	void *context;
 	uint64_t
 		interval_ns; /* end a window this often, 1 ms or more; by default only at the end */
-	uint64_t shortest_ns; /* leave out shorter sleeps; threads' totals stay whole */
-	uint64_t longest_ns;  /* leave out longer ones */
-	bool preemptions;     /* give these too; their stacks are as varied as a profile's */
+	/* Leave out other sleeps, but not from threads' totals. One may then wait for a later
+	 * window. */
+	uint64_t shortest_ns;
+	uint64_t longest_ns;
+	bool preemptions; /* give these too; their stacks are as varied as a profile's */
 };
 
 struct perfring_sleeps;

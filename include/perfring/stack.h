@@ -130,6 +130,7 @@ struct perfring_symbol {
 	const char *mangled; /* as the symbol table has it, or NULL if no symbol covers the frame */
 	const char *path;    /* the mapped file, or such as "[kernel]", "[vdso]" and "[jit]" */
 	uint32_t id;	     /* counts from 0 as symbols are first seen */
+	bool lacks_file;     /* the file is missing, or is another file now */
 };
 
 /**

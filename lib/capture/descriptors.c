@@ -71,6 +71,9 @@ static int open_one(struct perfring_capture *capture, const struct pfr_scope *sc
 	struct perfring_attr attr = *pfr_capture_attr(capture, event);
 	const int ring_fd = descriptor.feed->owner_fd;
 
+	/* It is opened first, so a refusal of the target would otherwise name it. */
+	if ((int)event == capture->side_band)
+		memcpy(attr.name, pfr_capture_attr(capture, 0)->name, sizeof(attr.name));
 	attr.inherit = scope->inherit;
 	attr.inherit_stat &= scope->inherit;
 	attr.enable_on_exec = leader_fd < 0 && scope->from_exec && !paused;

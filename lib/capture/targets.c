@@ -60,6 +60,25 @@ static void expect_strays(struct pfr_events *events)
 	}
 }
 
+/* An attr counts until it has a period, and that is easily forgotten. */
+static int refuse_silence(const struct perfring_capture *capture, struct perfring_error *error)
+{
+	for (size_t i = 0; i < capture->events.count; i++) {
+		const struct perfring_attr *attr = pfr_capture_attr(capture, i);
+
+		if (attr->sample_period || attr->inherit_stat ||
+		    capture->events.items[i].options.emitted ||
+		    (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY))
+			return 0;
+	}
+	if (capture->events.count == 0)
+		return 0;
+	return PFR_FAIL(error, EINVAL,
+			"%s takes no samples; give it a period or a frequency, or count it with "
+			"perfring_counters_new",
+			pfr_capture_attr(capture, 0)->name);
+}
+
 /* Opens all of a scope or, unless its task ends meanwhile, none. */
 static int open_scope(struct perfring_capture *capture, struct pfr_scope scope,
 		      struct perfring_error *error)
@@ -82,8 +101,10 @@ static int seal(struct perfring_capture *capture, struct perfring_error *error)
 	if (capture->sealed)
 		return 0;
 
-	int ret = add_side_band(capture, error);
+	int ret = refuse_silence(capture, error);
 
+	if (ret == 0)
+		ret = add_side_band(capture, error);
 	if (ret == 0)
 		ret = pfr_feeds_open(capture, error);
 	if (ret < 0)

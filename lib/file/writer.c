@@ -10,6 +10,7 @@
 #include "base/options.h"
 #include "file/header.h"
 #include "file/io.h"
+#include "stream/stream.h"
 
 #define HIGHEST_COMPRESSION 19
 #define FLUSH_SIZE ((size_t)256 << 10)
@@ -139,6 +140,10 @@ int perfring_writer_add_stream(struct perfring_writer *writer, const struct perf
 {
 	int ret = 0;
 
+	if (!stream->events.origin && stream->events.by_id.count == 0)
+		return PFR_FAIL(error, EINVAL,
+				"a capture's events are not final until it has a target; spawn or "
+				"attach first");
 	for (size_t i = 0; ret >= 0 && i < perfring_stream_event_count(stream); i++)
 		ret = perfring_writer_add(writer, perfring_stream_event_at(stream, i), error);
 	return PFR_MIN(ret, 0);

@@ -31,14 +31,17 @@ static size_t bucket_of(uint64_t duration)
 		       PFR_DURATION_BUCKETS - 1);
 }
 
-void pfr_estimator_skip(struct pfr_estimator *estimator, uint64_t duration)
+void pfr_estimator_skip(struct pfr_estimator *estimator, uint64_t duration, bool is_wanted)
 {
 	struct pfr_bucket *bucket = &estimator->skipped[bucket_of(duration)];
 
 	bucket->count++;
+	estimator->gap++;
+	if (!is_wanted)
+		return;
+	bucket->wanted++;
 	bucket->time += duration;
 	bucket->longest = PFR_MAX(bucket->longest, duration);
-	estimator->gap++;
 }
 
 /* A burst stands for the nearer half of the gap on each side, however fast the thread was then. */
@@ -118,9 +121,14 @@ static size_t find_boundary(const double *crowd, size_t from)
 static int give(struct pfr_bucket *bucket, uint64_t count, const struct pfr_specimen *like,
 		struct perfring_sleep sleep, const struct perfring_sleeps_options *options)
 {
-	sleep.count = count;
-	sleep.duration =
-		count == bucket->count ? bucket->time : bucket->time / bucket->count * count;
+	sleep.count =
+		(uint64_t)((double)bucket->wanted * (double)count / (double)bucket->count + 0.5);
+	bucket->count -= count;
+	if (sleep.count == 0)
+		return 0;
+	sleep.duration = sleep.count == bucket->wanted
+				 ? bucket->time
+				 : bucket->time / bucket->wanted * sleep.count;
 	sleep.longest = PFR_MIN(bucket->longest, sleep.duration);
 	sleep.basis = like ? PERFRING_BASIS_ESTIMATED : PERFRING_BASIS_UNATTRIBUTED;
 	if (like) {
@@ -133,8 +141,8 @@ static int give(struct pfr_bucket *bucket, uint64_t count, const struct pfr_spec
 				   ((double)like->duration + 1));
 	}
 	bucket->time -= sleep.duration;
-	bucket->count -= count;
-	if (bucket->count == 0)
+	bucket->wanted -= sleep.count;
+	if (bucket->wanted == 0)
 		bucket->longest = 0;
 	return options->on_sleep ? options->on_sleep(&sleep, options->context) : 0;
 }

@@ -15,7 +15,9 @@
 #define PFR_NAME_SIZE 16U
 
 struct pfr_bucket {
-	uint64_t count, time, longest;
+	uint64_t count;
+	/* Of those that pass the filters. */
+	uint64_t wanted, time, longest;
 };
 
 /* A sleep that has its own stack. */
@@ -36,7 +38,7 @@ struct pfr_estimator {
 	double gap_before;  /* the share of the previous gap that those specimens get */
 };
 
-void pfr_estimator_skip(struct pfr_estimator *estimator, uint64_t duration);
+void pfr_estimator_skip(struct pfr_estimator *estimator, uint64_t duration, bool is_wanted);
 
 /*
  * False if memory ran out. A sleep that was read from outside was chosen for its length. One that

@@ -170,7 +170,7 @@ int pfr_tracer_choose_events(struct perfring_tracer *tracer,
 	struct perfring_attr attr;
 	int unwanted = -1;
 
-	init_dummy(&attr, "switches");
+	init_dummy(&attr, "context-switch-records");
 	attr.context_switch = 1;
 
 	int ret = try_out(attr, &unwanted, error);

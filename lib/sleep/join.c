@@ -49,7 +49,7 @@ const struct perfring_window *perfring_sleeps_window(const struct perfring_sleep
 	return &sleeps->window;
 }
 
-int perfring_sleeps_finish(struct perfring_sleeps *sleeps, struct perfring_error *error)
+static int end_window(struct perfring_sleeps *sleeps, struct perfring_error *error)
 {
 	struct perfring_window *window = &sleeps->window;
 	int ret = pfr_threads_visit(sleeps, pfr_thread_close, error);
@@ -61,10 +61,16 @@ int perfring_sleeps_finish(struct perfring_sleeps *sleeps, struct perfring_error
 	return PFR_MIN(ret, 0);
 }
 
+int perfring_sleeps_finish(struct perfring_sleeps *sleeps, struct perfring_error *error)
+{
+	sleeps->is_finishing = true;
+	return end_window(sleeps, error);
+}
+
 /* Threads that a tool described with no time have been there from the start. */
 static void start_clock(struct perfring_sleeps *sleeps, uint64_t time)
 {
-	sleeps->has_started = true;
+	sleeps->started_at = time;
 	sleeps->window.start = sleeps->window.end = time;
 	PFR_TABLE_FOR_EACH(struct pfr_thread *const, thread, &sleeps->threads)
 		(*thread)->began = (*thread)->since = time;
@@ -79,14 +85,14 @@ static int advance_clock(struct perfring_sleeps *sleeps, uint64_t time,
 
 	if (time <= window->end || time > INT64_MAX)
 		return 0;
-	if (!sleeps->has_started)
+	if (!sleeps->started_at)
 		start_clock(sleeps, time);
 	while (interval && time - window->start > interval) {
 		const uint64_t due = (time - window->start - 1) / interval;
 
 		window->end = window->start + interval * (due > MOST_EMPTY_WINDOWS ? due : 1);
 
-		const int ret = perfring_sleeps_finish(sleeps, error);
+		const int ret = end_window(sleeps, error);
 
 		if (ret < 0)
 			return ret;
@@ -195,7 +201,7 @@ int perfring_sleeps_update(struct perfring_sleeps *sleeps, const struct perfring
 
 	/* In a pipe, formats arrive after their events, but before the first record with a time. */
 	if (PFR_UNLIKELY(record->event >= sleeps->parts.count ||
-			 (!sleeps->has_started && record->time)))
+			 (!sleeps->started_at && record->time)))
 		ret = pfr_roles_learn(sleeps, stream, error);
 	if (ret < 0 || record->event >= sleeps->parts.count)
 		return ret;

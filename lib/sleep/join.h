@@ -40,7 +40,7 @@ struct pfr_clues {
 	const struct perfring_stack *stack;
 	enum perfring_state state;
 	struct perfring_waker waker;
-	uint64_t sampled_at, woken_at;
+	uint64_t sampled_at, woken_at, given_until;
 	bool skipped;
 	bool from_outside;
 	bool looked_at; /* the tracer has tried from outside */
@@ -64,7 +64,8 @@ struct perfring_sleeps {
 	struct perfring_sleeps_options options;
 	PFR_VECTOR(struct pfr_part) parts; /* by event */
 	struct perfring_window window;	   /* its end is the latest time so far */
-	bool has_started;
+	uint64_t started_at;		   /* 0 until a record has had a time */
+	bool is_finishing;
 	bool stacks_are_off, stacks_were_off;
 	uint64_t stacks_on_at;
 	size_t specimens;

@@ -109,8 +109,10 @@ static int settle_early(struct perfring_sleeps *sleeps, struct pfr_thread *threa
 	return settle(sleeps, thread, false);
 }
 
+/* Sleeps that the filters leave out take part too, so that a filter changes no estimate. */
 static int estimate(struct perfring_sleeps *sleeps, struct pfr_thread *thread,
-		    const struct perfring_sleep *sleep, struct perfring_error *error)
+		    const struct perfring_sleep *sleep, bool is_wanted,
+		    struct perfring_error *error)
 {
 	struct pfr_estimator **estimator =
 		&thread->estimators[sleep->state == PERFRING_STATE_RUNNABLE];
@@ -118,7 +120,7 @@ static int estimate(struct perfring_sleeps *sleeps, struct pfr_thread *thread,
 	if (!*estimator && !(*estimator = calloc(1, sizeof(**estimator))))
 		return PFR_NO_MEMORY(error);
 	if (sleep->basis == PERFRING_BASIS_SKIPPED) {
-		pfr_estimator_skip(*estimator, sleep->duration);
+		pfr_estimator_skip(*estimator, sleep->duration, is_wanted);
 		return 0;
 	}
 	if (!pfr_estimator_observe(*estimator, sleep, thread->clues.from_outside,
@@ -136,13 +138,18 @@ int pfr_thread_give_sleep(struct perfring_sleeps *sleeps, struct pfr_thread *thr
 			  uint64_t duration, bool goes_on, struct perfring_error *error)
 {
 	const struct perfring_sleeps_options *options = &sleeps->options;
-	const struct pfr_clues *clues = &thread->clues;
-	const uint64_t now = sleeps->window.end,
-		       inside = PFR_MIN(duration, now - sleeps->window.start);
+	struct pfr_clues *clues = &thread->clues;
+	const uint64_t now = sleeps->window.end;
+	const uint64_t inside =
+		PFR_MIN(duration, now - PFR_MAX(clues->given_until, sleeps->started_at));
+	const bool is_wanted = duration >= options->shortest_ns &&
+			       (!options->longest_ns || duration <= options->longest_ns);
 
-	if (duration < options->shortest_ns ||
-	    (options->longest_ns && duration > options->longest_ns) || inside == 0)
+	/* Until a sleep is sure to pass the filters, its time is held over to the next window. */
+	if (inside == 0 ||
+	    (goes_on && !sleeps->is_finishing && (!is_wanted || options->longest_ns)))
 		return 0;
+	clues->given_until = now;
 
 	struct perfring_sleep sleep =
 		blank_sleep(sleeps, thread, thread->phase == PFR_PHASE_PREEMPTED);
@@ -165,11 +172,12 @@ int pfr_thread_give_sleep(struct perfring_sleeps *sleeps, struct pfr_thread *thr
 	if (sleep.stack || clues->skipped)
 		sleep.basis = sleep.stack ? PERFRING_BASIS_MEASURED : PERFRING_BASIS_SKIPPED;
 
-	const int ret = options->on_sleep ? options->on_sleep(&sleep, options->context) : 0;
+	const int ret =
+		is_wanted && options->on_sleep ? options->on_sleep(&sleep, options->context) : 0;
 
 	if (ret < 0 || !sleeps->stacks_were_off || sleep.basis == PERFRING_BASIS_UNATTRIBUTED)
 		return ret;
-	return estimate(sleeps, thread, &sleep, error);
+	return estimate(sleeps, thread, &sleep, is_wanted, error);
 }
 
 /* Puts the time since the last call into the total of the thread's phase. */
@@ -248,11 +256,11 @@ int pfr_thread_switch(struct perfring_sleeps *sleeps, struct pfr_thread *thread,
 	return ret;
 }
 
-int pfr_thread_close(struct perfring_sleeps *sleeps, struct pfr_thread *thread,
-		     struct perfring_error *error)
+static int close_thread(struct perfring_sleeps *sleeps, struct pfr_thread *thread, bool goes_on,
+			struct perfring_error *error)
 {
 	struct perfring_thread *totals = &thread->totals;
-	int ret = account(sleeps, thread, true, error);
+	int ret = account(sleeps, thread, goes_on, error);
 
 	if (ret >= 0)
 		ret = settle(sleeps, thread, true);
@@ -261,6 +269,12 @@ int pfr_thread_close(struct perfring_sleeps *sleeps, struct pfr_thread *thread,
 		ret = sleeps->options.on_thread(totals, sleeps->options.context);
 	*totals = (struct perfring_thread){ .pid = totals->pid, .tid = totals->tid };
 	return ret;
+}
+
+int pfr_thread_close(struct perfring_sleeps *sleeps, struct pfr_thread *thread,
+		     struct perfring_error *error)
+{
+	return close_thread(sleeps, thread, true, error);
 }
 
 static void forget_if_dead(struct perfring_sleeps *sleeps, int32_t tid)
@@ -276,7 +290,7 @@ static void forget_if_dead(struct perfring_sleeps *sleeps, int32_t tid)
 int pfr_thread_exit(struct perfring_sleeps *sleeps, struct pfr_thread *thread,
 		    struct perfring_error *error)
 {
-	const int ret = pfr_thread_close(sleeps, thread, error);
+	const int ret = close_thread(sleeps, thread, false, error);
 	int32_t *grave = &sleeps->dead[sleeps->next_dead++ % PFR_DEAD_THREADS];
 
 	forget_if_dead(sleeps, *grave);

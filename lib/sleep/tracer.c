@@ -187,7 +187,7 @@ static int do_chores(struct perfring_tracer *tracer, uint64_t now, struct perfri
 	}
 	if (ret >= 0 && !is_over)
 		ret = pfr_pacer_run(tracer, pfr_now(), error);
-	if (ret >= 0 && tracer->sleeps->has_started && now - tracer->last_note_at >= TICK_PERIOD)
+	if (ret >= 0 && tracer->sleeps->started_at && now - tracer->last_note_at >= TICK_PERIOD)
 		ret = pfr_tracer_note(tracer, PFR_NOTE_TICK, pfr_now(), error);
 	if (is_over)
 		perfring_stream_stop(tracer->stream);

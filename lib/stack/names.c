@@ -28,7 +28,7 @@ uint64_t perfring_system_offset(const struct perfring_system *system, perfring_f
 
 /* `text` is a symbol's own name if `covered`, and otherwise what stands in for one. */
 static int intern(const struct perfring_symbol **symbol, struct perfring_system *system,
-		  const char *path, const char *text, bool covered)
+		  const char *path, const char *text, bool covered, bool lacks_file)
 {
 	char buffer[PFR_NAME_LIMIT];
 	const size_t length = strnlen(text, PFR_NAME_LIMIT - 1);
@@ -62,6 +62,7 @@ static int intern(const struct perfring_symbol **symbol, struct perfring_system 
 		.mangled = covered ? made->text : NULL,
 		.path = path,
 		.id = (uint32_t)system->symbols.count - 1,
+		.lacks_file = lacks_file,
 	};
 	*slot = made;
 	*symbol = &made->symbol;
@@ -109,7 +110,7 @@ static PFR_NOINLINE int name_frame(struct perfring_system *system, perfring_fram
 			name			     ? name
 			: frame == PFR_UNKNOWN_FRAME ? path
 						     : place,
-			name);
+			name, !name && module && !module->jit && !module->image);
 	/* The runtime may yet write the line for this code. */
 	if (result < 0 || (!name && module && module->jit && module->jit->fd >= 0))
 		return result;

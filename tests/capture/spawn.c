@@ -220,6 +220,17 @@ TEST(a_command_that_cannot_run_is_an_error)
 	ck_assert_uint_eq(test_count_descriptors(), descriptors);
 }
 
+TEST(an_event_that_cannot_sample_is_refused)
+{
+	struct perfring_attr attr;
+
+	ASSERT_OK(perfring_attr_parse(&attr, "page-faults:u", &test_error));
+	ASSERT_OK(perfring_capture_new(&capture, NULL, &test_error));
+	ASSERT_OK(perfring_capture_add(capture, &attr, NULL, &test_error));
+	ASSERT_FAILS(perfring_capture_spawn(capture, (char *[]){ "true", NULL }, &test_error),
+		     EINVAL, "give it a period");
+}
+
 TEST(a_setuid_exec_is_reported)
 {
 	const char *copy = test_scratch("privileged");

@@ -21,10 +21,9 @@ static inline PFR_PRINTF(2) const char *run(int status, const char *format, ...)
 	va_end(args);
 	free(output);
 
-	const int result =
-		test_shell(&output, "cd %s; HOME=$PWD; PATH=%s:%s:%s:$PATH; { %s; } 2>&1",
-			   test_scratch("."), test_built("examples/perfring-dump"),
-			   test_built("examples"), test_built("tests/examples"), commands);
+	const int result = test_shell(&output, "cd %s; HOME=$PWD; PATH=%s:%s:$PATH; { %s; } 2>&1",
+				      test_scratch("."), test_built("examples"),
+				      test_built("tests/examples"), commands);
 
 	ck_assert_msg(result == status, "%s gave %d: %.900s", commands, result, output);
 	return output;

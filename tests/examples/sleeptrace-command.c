@@ -56,6 +56,29 @@ TEST(the_command_carries_on_if_sleeptrace_is_killed)
 	ck_assert_str_eq(answer, "alive\n");
 }
 
+TEST(a_reader_that_leaves_costs_neither_the_recording_nor_the_wait)
+{
+	test_need_host();
+	MUST_RUN("$S --interval 50ms --save saved -o - sh -c 'sleep 0.5; : >ended' | head -1; [ -e "
+		 "ended ] && $TRACE -i saved");
+}
+
+TEST(a_changed_file_and_an_empty_filter_are_explained)
+{
+	test_need_host();
+	test_need_root();
+	MUST_RUN("cp $W program && $S --save saved ./program sites && $TRACE -i saved --thread "
+		 "'nobody, help*'");
+	ASSERT_HAS(report, "1 thread slept");
+	MUST_RUN("$TRACE -i saved --thread help");
+	ASSERT_HAS(report, "No thread matches");
+	MUST_RUN("cp $S program && $TRACE -i saved");
+	ASSERT_HAS(report, "/program is missing or has changed");
+	MUST_RUN("%s --folded saved", test_built("examples/perfring-dump"));
+	ASSERT_HAS(complaints, "/program: missing or changed");
+	ASSERT_LACKS(answer, "[unknown];[unknown]");
+}
+
 TEST(a_setuid_command_is_reported)
 {
 	test_need_root();
@@ -75,6 +98,10 @@ TEST(a_mistake_names_its_cause)
 		{ "-p 12x", "takes a number" },
 		{ "-p 99999999999", "out of range" },
 		{ "-i saved -p 1", "takes no target" },
+		{ "-p 1 2", "put commas" },
+		{ "--save - true", "needs a file" },
+		{ "--min 1s --max 1ms true", "less than --min" },
+		{ "-o x.HTML true", "no format for x.HTML" },
 		{ "-o x.SVG --interval 1 true", "svg format holds one report" },
 	};
 

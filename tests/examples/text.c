@@ -53,15 +53,18 @@ TEST(folded_lines_are_merged_sorted_and_marked_when_cut)
 	struct folded *folded;
 	char text[256] = "";
 	FILE *file = fmemopen(text, sizeof(text), "w");
+	struct labels labels = { .style = TEXT_FOLDED };
 
 	ASSERT_OK(folded_new(&folded, &test_error));
-	ASSERT_OK(folded_add(folded, "b;c", NULL, "leaf", 1, &test_error));
-	ASSERT_OK(folded_add(folded, "a\n", &cut, NULL, 2, &test_error));
-	ASSERT_OK(folded_add(folded, "b:c", NULL, "leaf", 4, &test_error));
-	ASSERT_OK(folded_add(folded, NULL, NULL, NULL, 8, &test_error));
-	ASSERT_OK(folded_write(folded, NULL, file, &test_error));
+	ASSERT_OK(folded_add(folded, "b;c", NULL, 1, &test_error));
+	ASSERT_OK(folded_add(folded, "a\n", &cut, 2, &test_error));
+	ASSERT_OK(folded_add(folded, "b:c", NULL, 4, &test_error));
+	ASSERT_OK(folded_add(folded, NULL, NULL, 8, &test_error));
+	ASSERT_OK(folded_write(folded, &labels, file, &test_error));
+	labels_free(&labels);
 	fclose(file);
-	ck_assert_str_eq(text, "[unknown];[unknown] 8\na\\x0a;[cut];[unknown] 2\nb:c;leaf 5\n");
+	ck_assert_str_eq(text,
+			 "[unknown];[unknown] 8\na\\x0a;[cut];[unknown] 2\nb:c;[unknown] 5\n");
 	folded_free(folded);
 }
 END_TEST

@@ -498,7 +498,7 @@ TEST_EACH(a_path_that_comes_to_name_another_file_keeps_both_build_ids, 2)
 	struct perfring_writer *writer = open_writer(IN_FORM(_i));
 
 	write_mapping(writer, "examples/record");
-	write_mapping(writer, "examples/perfring-dump/perfring-dump");
+	write_mapping(writer, "examples/perfring-dump");
 	finish(writer);
 
 	struct perfring_file *file = open_written();
@@ -541,3 +541,17 @@ TEST_EACH(the_format_s_version_is_honoured, 2)
 	ASSERT_OK(read_to_end(file).result);
 }
 END_TEST
+
+TEST(a_capture_with_no_target_cannot_be_declared)
+{
+	struct perfring_capture *capture;
+	struct perfring_writer *writer;
+
+	ASSERT_OK(perfring_capture_new(&capture, NULL, &test_error));
+	ASSERT_OK(perfring_writer_new(&writer, test_scratch("early"), NULL, &test_error));
+	ASSERT_FAILS(
+		perfring_writer_add_stream(writer, perfring_capture_stream(capture), &test_error),
+		EINVAL, "spawn or attach first");
+	perfring_writer_free(writer);
+	perfring_capture_free(capture);
+}

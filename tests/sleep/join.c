@@ -117,6 +117,36 @@ TEST(windows_share_out_a_long_sleep)
 	ck_assert(outcome.last.duration == 500 * US && outcome.last.clipped);
 }
 
+TEST(a_filter_judges_the_whole_of_a_sleep_that_spans_windows)
+{
+	static const struct {
+		uint64_t shortest, longest, kept;
+	} filters[] = { { 2000, 0, 3000 }, { 4000, 0, 0 }, { 0, 2000, 0 }, { 0, 4000, 3000 } };
+
+	for (size_t i = 0; i < PFR_COUNT(filters); i++) {
+		stage_open(
+			(struct perfring_sleeps_options){ .interval_ns = 1000 * US,
+							  .shortest_ns = filters[i].shortest * US,
+							  .longest_ns = filters[i].longest * US },
+			false, 0);
+		PLAY({ US, ACT_EXEC, 1 }, { 501 * US, ACT_OUT, 1 }, { 3501 * US, ACT_IN, 1 });
+		ck_assert_uint_eq(outcome.by_place[0], filters[i].kept * US);
+	}
+}
+
+/* The skipped sleep is most like the one at place 1, which the filter leaves out. */
+TEST(a_filter_does_not_move_an_estimate)
+{
+	stage_open((struct perfring_sleeps_options){ .shortest_ns = 10000 * US }, false, 0);
+	PLAY({ US, ACT_EXEC, 1 }, { US, ACT_NOTE, 0, 0, PFR_NOTE_STACKS_OFF },
+	     { US, ACT_SAMPLE, 1, 1, 1 }, { US, ACT_OUT, 1 }, { 9900 * US, ACT_IN, 1 },
+	     { 10000 * US, ACT_SAMPLE, 1, 2, 1 }, { 10000 * US, ACT_OUT, 1 },
+	     { 22000 * US, ACT_IN, 1 }, { 30000 * US, ACT_OUT, 1 }, { 40100 * US, ACT_IN, 1 },
+	     { 50000 * US, ACT_OUT, 1 }, { 62000 * US, ACT_IN, 1 });
+	ck_assert_uint_eq(outcome.by_place[1], 10100 * US);
+	ck_assert_uint_eq(outcome.by_place[2], 24000 * US);
+}
+
 TEST(schedstat_gives_the_duration_and_misses_are_counted)
 {
 	stage_open(DEFAULTS, true, 0);

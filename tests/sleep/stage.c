@@ -39,7 +39,7 @@ static int on_sleep(const struct perfring_sleep *sleep, void *unused)
 	(void)unused;
 	FUZZ_ASSERT(sleep->count > 0 && sleep->longest <= sleep->duration &&
 		    sleep->waker.cpu_wait <= sleep->duration);
-	FUZZ_ASSERT(!sleep->start || (sleep->start >= window->start &&
+	FUZZ_ASSERT(!sleep->start || ((sleep->start >= window->start || !accounts_close) &&
 				      sleep->start + sleep->duration <= window->end));
 	if (sleep->basis == PERFRING_BASIS_SKIPPED)
 		return 0;
