@@ -220,3 +220,29 @@ TEST_EACH(estimates_are_within_three_points, PFR_COUNT(programs))
 		ck_assert_double_eq_tol((double)outcome.by_place[place] / (double)total,
 					(double)truth[place] / (double)total, 0.03);
 }
+
+/* Saved recordings hold these numbers, as the manual gives them. */
+TEST(the_notes_of_format_1_keep_their_meaning)
+{
+	static const enum perfring_state states[] = {
+		PERFRING_STATE_UNKNOWN,
+		PERFRING_STATE_INTERRUPTIBLE,
+		PERFRING_STATE_UNINTERRUPTIBLE,
+		PERFRING_STATE_STOPPED,
+		PERFRING_STATE_IDLE,
+	};
+
+	ck_assert_uint_eq(PFR_NOTE_MAGIC, 0x676e697266726570);
+	for (uint64_t i = 0; i < PFR_COUNT(states); i++) {
+		stage_open(DEFAULTS, false, 0);
+		PLAY({ 100, ACT_NOTE, 0, 0, 4 }, { 100, ACT_DESCRIBE, 1 },
+		     { 100, ACT_NOTE, 1, 0, 16 }, { 150, ACT_NOTE, 0, 0, 2 }, { 200, ACT_OUT, 1 },
+		     { 300, ACT_IN, 1 }, { 350, ACT_NOTE, 0, 0, 3 }, { 400, ACT_OUT, 1 },
+		     { 450, ACT_NOTE, 1, 5, 17 + i }, { 500, ACT_IN, 1 },
+		     { 600, ACT_NOTE, 0, 0, 1 });
+		assert_totals(1, 300, 200, 0, 0);
+		ck_assert(outcome.window.evidence == PERFRING_EVIDENCE_POLLS &&
+			  outcome.window.skipped == 1);
+		ck_assert(outcome.by_place[5] == 200 && outcome.last.state == states[i]);
+	}
+}

@@ -145,7 +145,7 @@ static size_t make_sample(const struct step *step, struct perfring_detail *detai
 
 	if (step->act == ACT_LOOK || step->act == ACT_NOTE) {
 		detail->addr = step->act == ACT_LOOK ? PFR_NOTE_INTERRUPTIBLE : step->value;
-		detail->weight = step->value;
+		detail->weight = step->act == ACT_LOOK ? step->value : 0;
 		return NOTES;
 	}
 	if (event >= stream.events.all.count)
