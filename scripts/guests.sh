@@ -99,10 +99,20 @@ boot_guest() (
 
 # run_guest_suites GUEST [SUITE [TEST...]]: prints a log for summarise.
 run_guest_suites() {
-	local suites
+	local suites left log
 
 	select_guest "$1"
 	suites=$(list_suites "$guest_build" "${2-}") || exit
-	boot_guest "$1" "echo '$suites' | BEFORE_EACH=restore-defaults run-suites $1 ${*:3}" </dev/null |
-		tee "$guest_build/$1.tap" || echo "@broken the guest $1 did not finish"
+	log=$guest_build/$1.tap
+	: >"$log"
+	for _ in 1 2 3; do
+		left=$(tail -n "+$(($(grep -ac '^@end' "$log") + 1))" <<<"$suites")
+		boot_guest "$1" "echo '$left' | BEFORE_EACH=restore-defaults run-suites $1 ${*:3}" \
+			</dev/null | tee -a "$log" && return
+		# When the kernel patches its code, as it does for many events, one of QEMU's threads can
+		# still run the breakpoint that another has removed. The kernel then panics.
+		tail -n 200 "$log" | grep -ac 'int3: 0000' >/dev/null || break
+		say "QEMU ran a stale breakpoint in the kernel of $1: booting again for the suites left"
+	done
+	echo "@broken the guest $1 did not finish"
 }
