@@ -1,5 +1,6 @@
 lib_sources += files(
   'expression.c',
+  'inline.c',
   'jit.c',
   'kernel.c',
   'libunwind.c',
