@@ -169,6 +169,7 @@ static int merge_place(struct lines *lines, const struct tally_entry *entry,
 	if (ret < 0)
 		return ret;
 
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the caller frees lines->line. */
 	struct tally_entry *line =
 		tally_get(&lines->lines, lines->line, lines->length * sizeof(*lines->line));
 
