@@ -69,13 +69,9 @@ TEST_EACH(each_thread_of_a_churning_process_is_covered_once, 5)
 
 TEST(a_target_that_is_named_twice_is_heard_once)
 {
-	char script[4200];
-
 	rig_new(DEFAULTS);
 	ASSERT_OK(perfring_capture_attach_process(capture, 0, &test_error));
-	snprintf(script, sizeof(script), "exec %s family 100", test_built("tests/capture/subject"));
-	ASSERT_OK(perfring_capture_spawn(capture, (char *[]){ "sh", "-c", script, NULL },
-					 &test_error));
+	rig_spawn("family", 100);
 	rig_drain();
 	rig_assert_faults(3, 100);
 }

@@ -3,7 +3,10 @@
 #ifndef TESTS_CAPTURE_SUBJECT_H
 #define TESTS_CAPTURE_SUBJECT_H
 
-#define SUBJECT_BASE 0x20000000U
+#include <stdint.h>
+
+/* Above where the heap of a program at a fixed address can start. */
+#define SUBJECT_BASE ((uintptr_t)0x60000000)
 #define SUBJECT_STRIDE 0x10000U
 /* Each thread has a page of its own, this many strides from the base. */
 #define SUBJECT_SLOTS 4096U

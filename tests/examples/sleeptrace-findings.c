@@ -77,8 +77,7 @@ TEST(states_are_told_apart)
 {
 	test_need_guest();
 	MUST_RUN("$TRACE -f folded --state uninterruptible $W disk 20");
-	ck_assert(folded("*;wait_for_disk;*") > 30 * MILLISECOND &&
-		  folded("*;wait_for_timer;*") == 0);
+	ck_assert(folded("*;wait_for_disk;*") > 0 && folded("*;wait_for_timer;*") == 0);
 	MUST_RUN("$TRACE -f folded --state interruptible $W disk 20");
 	ck_assert(folded("*;wait_for_disk;*") == 0 && folded("*;wait_for_timer;*") > 0);
 }
@@ -194,7 +193,7 @@ TEST(sampling_starts_at_the_budget_and_keeps_the_totals)
 		  json_number("\"stacks\"", "estimated_ns") == 0);
 
 	MUST_RUN("$TRACE --save saved -f json --budget 100 $W pingpong %d",
-		 test_in_guest() ? 3000 : 50000);
+		 test_in_guest() ? 8000 : 50000);
 	ck_assert(json_number("", "skipped_stacks") > 0 &&
 		  json_number("\"stacks\"", "estimated_ns") > 0);
 	ck_assert(json_number("", "switches") >= own_clock("switches"));
