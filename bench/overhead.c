@@ -197,13 +197,14 @@ static struct bench_result run_traced(void *context)
 /* The limit: this program again, reading SWITCH records and doing nothing with them. */
 static int read_switches(pid_t pid)
 {
+	const struct perfring_capture_options alone = { sizeof(alone), .no_side_band = true };
 	struct perfring_capture *capture;
 	struct perfring_record record;
 	struct perfring_attr attr;
 
 	perfring_attr_init(&attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
 	attr.context_switch = 1;
-	bench_ok(perfring_capture_new(&capture, NULL, &bench_error));
+	bench_ok(perfring_capture_new(&capture, &alone, &bench_error));
 	bench_ok(perfring_capture_add(capture, &attr, NULL, &bench_error));
 	bench_ok(perfring_capture_attach_process(capture, pid, &bench_error));
 	while (perfring_stream_next(perfring_capture_stream(capture), &record, -1, NULL) > 0)

@@ -114,7 +114,7 @@ PERFRING_API int perfring_attr_set_filter(struct perfring_attr *attr, const char
 /** Sends the task SIGTRAP, with `data`, at each sample. The event then ends at an exec. */
 PERFRING_API void perfring_attr_set_sigtrap(struct perfring_attr *attr, uint64_t data);
 
-/** Asks for the records that names and stacks need: FORK, EXIT, COMM and MMAP2. */
+/** Asks for the records that names and stacks need: FORK, EXIT, COMM, MMAP2 and KSYMBOL. */
 PERFRING_API void perfring_attr_add_side_band(struct perfring_attr *attr);
 
 /** How a sample gets its user frames. Kernel frames come with both, unless they are excluded. */

@@ -141,7 +141,8 @@ int pfr_descriptors_open(struct perfring_capture *capture, const struct pfr_scop
 {
 	bool reads_at_exit = false;
 
-	/* The side band is last in the list but opened first, so that no sample precedes its map.
+	/* Our own side band is last in the list but opened first, so that no sample precedes its
+	 * map.
 	 */
 	for (size_t end = capture->events.count, first; end > 0; end = first) {
 		for (first = end - 1; first > 0 && pfr_capture_attr(capture, first)->joins_group;)

@@ -7,6 +7,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <perfring/event.h>
+
 #include "base/error.h"
 #include "base/host.h"
 #include "capture/capture.h"
@@ -16,26 +18,33 @@
 #define MOST_ATTACH_ROUNDS 16
 #define PROCS_SIZE_LIMIT ((size_t)64 << 20)
 
+/* Every event adds to the cost of a switch, so a dummy of the caller's that has it all will do. */
+static bool serves_as_side_band(const struct perfring_capture *capture, size_t index)
+{
+	const struct perfring_capture_event_options *options =
+		&capture->events.items[index].options;
+	const struct perfring_attr *attr = pfr_capture_attr(capture, index);
+
+	return attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY &&
+	       attr->mmap2 && attr->comm && attr->task && !attr->joins_group && !options->emitted &&
+	       !options->paused && !options->system_wide;
+}
+
 static int add_side_band(struct perfring_capture *capture, struct perfring_error *error)
 {
-	const struct perfring_attr side_band = {
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_DUMMY,
-		.sample_period = 1,
-		.exclude_kernel = 1,
-		.exclude_hv = 1,
-		.mmap = 1,
-		.mmap2 = 1,
-		.comm = 1,
-		.comm_exec = 1,
-		.task = 1,
-		.ksymbol = 1,
-		.name = "dummy:u",
-	};
+	struct perfring_attr side_band;
 
+	for (size_t i = 0; capture->side_band < 0 && i < capture->events.count; i++)
+		if (serves_as_side_band(capture, i))
+			capture->side_band = (int)i;
 	if (capture->side_band >= 0 ||
 	    (capture->options.no_side_band && !capture->options.cpu_wide))
 		return 0;
+	perfring_attr_init(&side_band, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+	perfring_attr_set_period(&side_band, 1);
+	perfring_attr_add_side_band(&side_band);
+	side_band.exclude_kernel = side_band.exclude_hv = 1;
+	snprintf(side_band.name, sizeof(side_band.name), "dummy:u");
 
 	const int index = perfring_capture_add(capture, &side_band, NULL, error);
 

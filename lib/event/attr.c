@@ -141,6 +141,7 @@ void perfring_attr_add_side_band(struct perfring_attr *attr)
 	attr->comm_exec = 1;
 	attr->mmap = 1;
 	attr->mmap2 = 1;
+	attr->ksymbol = 1;
 }
 
 void perfring_attr_sample_branches(struct perfring_attr *attr, uint64_t kinds)

@@ -171,6 +171,7 @@ int pfr_tracer_choose_events(struct perfring_tracer *tracer,
 	int unwanted = -1;
 
 	init_dummy(&attr, "context-switch-records");
+	perfring_attr_add_side_band(&attr);
 	attr.context_switch = 1;
 
 	int ret = try_out(attr, &unwanted, error);

@@ -31,12 +31,25 @@ static pthread_mutex_t first_lock = PTHREAD_MUTEX_INITIALIZER,
 static pthread_barrier_t meeting;
 static atomic_bool finishing;
 
-static uint64_t now(void)
+static uint64_t read_clock(clockid_t clock)
 {
 	struct timespec time;
 
-	clock_gettime(CLOCK_MONOTONIC, &time);
+	clock_gettime(clock, &time);
 	return (uint64_t)time.tv_sec * 1000 * MILLISECOND + (uint64_t)time.tv_nsec;
+}
+
+static uint64_t now(void)
+{
+	return read_clock(CLOCK_MONOTONIC);
+}
+
+/* Stands still while the thread runs: around a short sleep, that is as long as the sleep. */
+static uint64_t off_cpu_clock(void)
+{
+	const uint64_t running = read_clock(CLOCK_THREAD_CPUTIME_ID);
+
+	return now() - running;
 }
 
 static struct site {
@@ -49,10 +62,11 @@ static struct site {
 #define SITE_NUMBERED(function, statement, number)                                                 \
 	static void function(void)                                                                 \
 	{                                                                                          \
-		const uint64_t start = now();                                                      \
+		const uint64_t start = off_cpu_clock();                                            \
                                                                                                    \
 		statement;                                                                         \
-		sites[number] = (struct site){ #function, sites[number].total + now() - start };   \
+		sites[number] =                                                                    \
+			(struct site){ #function, sites[number].total + off_cpu_clock() - start }; \
 	}
 
 static void nap(uint64_t time)
