@@ -236,7 +236,7 @@ static void print_figures(const struct tool *tool, double most_lost, double most
 	bench_figure("worst: records lost", tool->lost_share, "%", most_lost);
 	bench_figure("worst: switches against the kernel's", tool->count_error, "% off", 0);
 	bench_figure("worst: from the end to the report", tool->report_ms, "ms", 200);
-	bench_figure("worst: peak memory", tool->peak_mib, "MiB", most_mib);
+	bench_figure("worst: peak memory, less the rings", tool->peak_mib, "MiB", most_mib);
 }
 
 static void race(const char *title, struct job *chosen, const char *self)

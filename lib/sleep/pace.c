@@ -12,6 +12,8 @@
 /* A flurry of half a second's budget still gets every stack. */
 #define RESERVE_SECONDS 0.5
 #define RATE_WINDOW (10 * PFR_MILLISECOND)
+/* Once stacks are estimated anyway, a part of the budget serves nearly as well as all of it. */
+#define SHARE_OF_BUDGET 0.5
 #define SWITCHES_A_BURST 32
 #define SHORTEST_BURST (100 * PFR_MICROSECOND)
 #define LONGEST_BURST PFR_MILLISECOND
@@ -65,8 +67,9 @@ static void plan_burst(struct perfring_tracer *tracer, uint64_t now, uint64_t la
 		       uint64_t toggle_cost)
 {
 	struct pfr_pacer *pacer = &tracer->pacer;
-	const double gap = PFR_MAX((double)last_length * (pacer->rate / pacer->budget - 1),
-				   (double)(toggle_cost * GAP_PER_TOGGLE));
+	const double gap =
+		PFR_MAX((double)last_length * (pacer->rate / (pacer->budget * SHARE_OF_BUDGET) - 1),
+			(double)(toggle_cost * GAP_PER_TOGGLE));
 
 	pacer->next_burst_at = now + (uint64_t)(gap * 2 * pfr_tracer_random(tracer));
 }
