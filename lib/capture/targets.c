@@ -12,7 +12,7 @@
 #include "base/error.h"
 #include "base/host.h"
 #include "capture/capture.h"
-#include "task/procfs.h"
+#include "task/visit.h"
 
 /* A process that keeps starting threads never holds still; by then they inherit their events. */
 #define MOST_ATTACH_ROUNDS 16
@@ -286,6 +286,23 @@ static void abandon(struct perfring_capture *capture, const pfr_pids *opened, si
 	pfr_descriptors_close(capture, first);
 }
 
+/* With a `pid` of 0, most of them are open already. */
+static int open_threads(struct perfring_capture *capture, pid_t pid, const pfr_pids *tids,
+			pfr_pids *opened, struct perfring_error *error)
+{
+	struct pfr_visit visit;
+	int ret = 0;
+
+	pfr_visit_begin(&visit, pid, pid ? tids : &(pfr_pids){ 0 });
+	for (size_t i = 0; ret >= 0 && i < tids->count; i++) {
+		pfr_visit_thread(&visit, i);
+		ret = open_thread(capture, tids->items[i], !capture->options.no_inherit, opened,
+				  error);
+	}
+	pfr_visit_end(&visit);
+	return ret;
+}
+
 /* Lists and opens until two lists in a row bring nothing new: one can skip a thread. */
 static int open_process(struct perfring_capture *capture, pid_t pid, pfr_pids *opened,
 			struct perfring_error *error)
@@ -301,9 +318,8 @@ static int open_process(struct perfring_capture *capture, pid_t pid, pfr_pids *o
 		ret = pfr_list_threads(&tids, pid, error);
 		if (ret == -ESRCH && round > 0)
 			ret = 0;
-		for (size_t i = 0; ret >= 0 && i < tids.count; i++)
-			ret = open_thread(capture, tids.items[i], !capture->options.no_inherit,
-					  opened, error);
+		if (ret >= 0)
+			ret = open_threads(capture, round == 0 ? pid : 0, &tids, opened, error);
 		quiet = opened->count == known ? quiet + 1 : 0;
 		if (opened->count > known && (round > 0 || overlaps))
 			expect_repeats(capture);

@@ -18,7 +18,8 @@
 #define BOUNDARY_SPACING 8U
 /* Only a stand-in, for a class that has no fresh specimen. */
 #define STALE_WEIGHT 1e-9
-#define WAKER_SEARCH 64U
+#define EARLIER_SEARCH 64U
+#define DISTURBED_BELOW 100000U
 
 static size_t bucket_of(uint64_t duration)
 {
@@ -58,23 +59,28 @@ static void weigh_burst(struct pfr_estimator *estimator)
 	estimator->gap = 0;
 }
 
-static void borrow_waker(const struct pfr_estimator *estimator, struct pfr_specimen *specimen)
+/* Turning events on or off lengthens a short sleep, and can hide any sleep's waker. */
+static void mend_from_earlier(const struct pfr_estimator *estimator, struct pfr_specimen *specimen)
 {
-	for (size_t back = 1; back <= PFR_MIN(estimator->specimens.count, WAKER_SEARCH); back++) {
+	for (size_t back = 1; back <= PFR_MIN(estimator->specimens.count, EARLIER_SEARCH); back++) {
 		const struct pfr_specimen *other =
 			&estimator->specimens.items[estimator->specimens.count - back];
 
 		if (other->stack != specimen->stack)
 			continue;
-		specimen->waker = other->waker;
-		specimen->waker.cpu_wait = PFR_MIN(other->waker.cpu_wait, specimen->duration);
-		memcpy(specimen->waker_name, other->waker_name, PFR_NAME_SIZE);
+		if (specimen->duration < DISTURBED_BELOW)
+			specimen->duration = PFR_MIN(specimen->duration, other->duration);
+		if (specimen->waker.kind == PERFRING_WAKER_UNOBSERVED) {
+			specimen->waker = other->waker;
+			memcpy(specimen->waker_name, other->waker_name, PFR_NAME_SIZE);
+		}
+		specimen->waker.cpu_wait = PFR_MIN(specimen->waker.cpu_wait, specimen->duration);
 		return;
 	}
 }
 
 bool pfr_estimator_observe(struct pfr_estimator *estimator, const struct perfring_sleep *sleep,
-			   bool from_outside, bool outlasted_burst)
+			   bool from_outside, bool at_burst_edge)
 {
 	struct pfr_specimen specimen = { sleep->duration, 1, sleep->state, sleep->stack,
 					 sleep->waker };
@@ -83,8 +89,8 @@ bool pfr_estimator_observe(struct pfr_estimator *estimator, const struct perfrin
 		weigh_burst(estimator);
 	if (sleep->waker.name)
 		strncat(specimen.waker_name, sleep->waker.name, PFR_NAME_SIZE - 1);
-	if (outlasted_burst && sleep->waker.kind == PERFRING_WAKER_UNOBSERVED)
-		borrow_waker(estimator, &specimen);
+	if (at_burst_edge)
+		mend_from_earlier(estimator, &specimen);
 	if (!PFR_VECTOR_PUSH(&estimator->specimens, specimen))
 		return false;
 	if (from_outside) {

@@ -40,12 +40,9 @@ struct pfr_estimator {
 
 void pfr_estimator_skip(struct pfr_estimator *estimator, uint64_t duration, bool is_wanted);
 
-/*
- * False if memory ran out. A sleep that was read from outside was chosen for its length. One that
- * outlasted its burst says nothing about wakers.
- */
+/* False if memory ran out. A sleep that was read from outside was chosen for its length. */
 bool pfr_estimator_observe(struct pfr_estimator *estimator, const struct perfring_sleep *sleep,
-			   bool from_outside, bool outlasted_burst);
+			   bool from_outside, bool at_burst_edge);
 
 /*
  * Gives the skipped sleeps to `options->on_sleep`, as `sleep` with the rest filled in. Those like

@@ -14,7 +14,7 @@
 #define RATE_WINDOW (10 * PFR_MILLISECOND)
 /* Once stacks are estimated anyway, a part of the budget serves nearly as well as all of it. */
 #define SHARE_OF_BUDGET 0.5
-#define SWITCHES_A_BURST 32
+#define SWITCHES_A_BURST 96
 #define SHORTEST_BURST (100 * PFR_MICROSECOND)
 #define LONGEST_BURST PFR_MILLISECOND
 /* With thousands of threads, turning events on and off is itself a cost. */

@@ -1,1 +1,1 @@
-lib_sources += files('blocked.c', 'command.c', 'describe.c', 'status.c')
+lib_sources += files('blocked.c', 'command.c', 'describe.c', 'status.c', 'visit.c')

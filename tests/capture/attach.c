@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Targets that already run. */
+#include <sched.h>
 #include <sys/stat.h>
 
 #include "rig.h"
@@ -65,6 +66,27 @@ TEST_EACH(each_thread_of_a_churning_process_is_covered_once, 5)
 	ck_assert_uint_eq(count_rings(), (size_t)sysconf(_SC_NPROCESSORS_ONLN));
 	rig_drain();
 	rig_assert_faults(300, 5);
+}
+
+TEST(an_attach_to_many_threads_leaves_our_affinity_alone)
+{
+	cpu_set_t before, after;
+	int go;
+
+	test_need_host();
+	rig_new(DEFAULTS);
+
+	const pid_t pid = rig_start("churn", 1, &go);
+
+	while (test_shell(NULL, "[ $(ls /proc/%d/task | wc -l) -gt 300 ]", pid) != 0)
+		usleep(10000);
+	sched_getaffinity(0, sizeof(before), &before);
+	ASSERT_OK(perfring_capture_attach_process(capture, pid, &test_error));
+	sched_getaffinity(0, sizeof(after), &after);
+	ck_assert(CPU_EQUAL(&before, &after));
+	close(go);
+	rig_drain();
+	rig_assert_faults(300, 1);
 }
 
 TEST(a_target_that_is_named_twice_is_heard_once)
