@@ -70,6 +70,8 @@ void pfr_merge_rebuild(struct pfr_merge *merge)
 	for (size_t i = 0; i < merge->runs.count; i++) {
 		if (i < merge->built)
 			runs[i].time = tree[merge->leaves + i].time;
+		else
+			pfr_merge_look_ahead(merge, &runs[i]);
 		if (runs[i].next != runs[i].end)
 			runs[live++] = runs[i];
 	}

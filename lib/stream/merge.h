@@ -25,6 +25,9 @@ struct pfr_run {
 	const struct perfring_layout *layout; /* of the record at `next` */
 	struct pfr_block *block;
 	uint64_t time; /* of the record at `next`, as of the last rebuild */
+	/* Of the record after that, found a turn early so that picking a winner need not wait. */
+	uint64_t following_time;
+	const struct perfring_layout *following_layout;
 };
 
 struct pfr_node {
@@ -75,6 +78,20 @@ static PFR_ALWAYS_INLINE uint64_t pfr_merge_peek(const struct pfr_merge *merge,
 	return time > PFR_END_OF_TIME ? 0 : time;
 }
 
+static PFR_ALWAYS_INLINE void pfr_merge_look_ahead(const struct pfr_merge *merge,
+						   struct pfr_run *run)
+{
+	const unsigned char *following =
+		run->next + ((const struct perf_event_header *)(const void *)run->next)->size;
+
+	/* With many runs, the hardware cannot follow them all. */
+	__builtin_prefetch((const void *)((uintptr_t)following + 192));
+	run->following_time =
+		PFR_LIKELY(following != run->end)
+			? pfr_merge_peek(merge, run->block, following, &run->following_layout)
+			: PFR_RUN_DONE;
+}
+
 /* Takes the oldest record; there must be one. `*layout` is NULL if no event fits it. */
 static PFR_ALWAYS_INLINE const struct perf_event_header *
 pfr_merge_pop(struct pfr_merge *merge, const struct perfring_layout **layout)
@@ -86,17 +103,12 @@ pfr_merge_pop(struct pfr_merge *merge, const struct perfring_layout **layout)
 
 	*layout = run->layout;
 	run->next += header->size;
-	if (PFR_LIKELY(run->next != run->end)) {
-		/* With many runs, the hardware cannot follow them all. */
-		__builtin_prefetch((const void *)((uintptr_t)run->next + 192));
-
-		const uint64_t time = pfr_merge_peek(merge, run->block, run->next, &run->layout);
-
-		best.time = PFR_MAX(best.time, time);
-	} else {
-		best.time = PFR_RUN_DONE;
+	run->layout = run->following_layout;
+	best.time = PFR_MAX(best.time, run->following_time);
+	if (PFR_LIKELY(run->next != run->end))
+		pfr_merge_look_ahead(merge, run);
+	else
 		run->block->runs--;
-	}
 	/* Who wins is as good as random, so masks stand in for branches. */
 	for (size_t at = merge->leaves + best.run; at > 1; at /= 2) {
 		const struct pfr_node rival = tree[at ^ 1];
