@@ -75,17 +75,6 @@ int pfr_symbol_offset(uint64_t *offset, const char *path, const char *symbol,
 	return result;
 }
 
-int pfr_vdso_build_id(struct perfring_build_id *id)
-{
-	struct pfr_image *image = NULL;
-	const int fd = pfr_file_from_vdso();
-	const int result = fd < 0 ? fd : pfr_image_new(&image, fd, "", NULL);
-
-	*id = image ? image->build_id : (struct perfring_build_id){ 0 };
-	pfr_image_free(image);
-	return pfr_shortage(result);
-}
-
 int pfr_kernel_build_id(struct perfring_build_id *id)
 {
 	const int fd = pfr_open(O_RDONLY, "%s/kernel/notes", pfr_sysfs());

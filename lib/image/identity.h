@@ -9,8 +9,7 @@
 int pfr_symbol_offset(uint64_t *offset, const char *path, const char *symbol,
 		      struct perfring_error *error);
 
-/* Each gives an id of size 0 if none is to be had, and fails only with a pfr_shortage. */
+/* Gives an id of size 0 if none is to be had, and fails only with a pfr_shortage. */
 int pfr_kernel_build_id(struct perfring_build_id *id);
-int pfr_vdso_build_id(struct perfring_build_id *id);
 
 #endif

@@ -15,8 +15,6 @@
 #include "task/procfs.h"
 
 #define SMALLEST_PAGE 4096U
-/* A status file lists up to 65,536 groups. */
-#define STATUS_LIMIT (1U << 20)
 
 static int explain(const struct pfr_blocked *task, int result, struct perfring_error *error)
 {
@@ -35,26 +33,15 @@ static int explain(const struct pfr_blocked *task, int result, struct perfring_e
 	return PFR_FAIL_ERRNO(error, "cannot read thread %d", task->tid);
 }
 
-/* The last number on the line that starts with `label`, or 0. */
-static uint64_t status_field(const char *status, const char *label)
-{
-	const char *line = strstr(status, label);
-	const char *end = line ? strchr(line + 1, '\n') : NULL;
-	const char *tab = end ? memrchr(line, '\t', (size_t)(end - line)) : NULL;
-
-	return tab ? strtoull(tab, NULL, 10) : 0;
-}
-
 static int count_switches(int fd, uint64_t *switches)
 {
 	char *status;
-	const ssize_t size = lseek(fd, 0, SEEK_SET) < 0 ? pfr_negative_errno()
-							: pfr_read_all(fd, STATUS_LIMIT, &status);
+	const int result = pfr_status_read(fd, &status);
 
-	if (size < 0)
-		return (int)size;
-	*switches = status_field(status, "\nvoluntary_ctxt_switches:") +
-		    status_field(status, "\nnonvoluntary_ctxt_switches:");
+	if (result < 0)
+		return result;
+	*switches = pfr_status_number(status, "\nvoluntary_ctxt_switches:") +
+		    pfr_status_number(status, "\nnonvoluntary_ctxt_switches:");
 
 	const bool dead = strstr(status, "\nState:\tZ") || strstr(status, "\nState:\tX");
 
@@ -185,15 +172,15 @@ int pfr_process_facts(struct pfr_process_facts *facts, pid_t pid)
 
 	const int fd = pfr_open(O_RDONLY, "%s/%d/status", pfr_procfs(), pid);
 
-	size = fd < 0 ? fd : pfr_read_all(fd, STATUS_LIMIT, &status);
+	size = fd < 0 ? fd : pfr_status_read(fd, &status);
 	pfr_close(fd);
 	if (size < 0)
 		return (int)size;
 
-	const pid_t inner_pid = (pid_t)status_field(status, "\nNStgid:");
+	const pid_t inner_pid = (pid_t)pfr_status_number(status, "\nNStgid:");
 
 	*facts = (struct pfr_process_facts){
-		.owner = (uid_t)status_field(status, "\nUid:"),
+		.owner = (uid_t)pfr_status_number(status, "\nUid:"),
 		.inner_pid = inner_pid ? inner_pid : pid,
 		.started_ns =
 			strtoull(field, NULL, 10) * (PFR_SECOND / (uint64_t)sysconf(_SC_CLK_TCK)),

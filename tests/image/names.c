@@ -226,7 +226,6 @@ TEST(offsets_and_build_ids_are_those_of_binutils)
 	ck_assert_uint_eq(id.size, 20);
 	ASSERT_HAS(expected, hex);
 	free(expected);
-	ck_assert(pfr_vdso_build_id(&id) == 0 && id.size > 0);
 	ck_assert(pfr_kernel_build_id(&id) == 0 && id.size > 0);
 }
 END_TEST
