@@ -103,6 +103,18 @@ bool pfr_estimator_observe(struct pfr_estimator *estimator, const struct perfrin
 	return true;
 }
 
+void pfr_estimator_keep_latest(struct pfr_estimator *estimator, size_t count)
+{
+	struct pfr_specimen *specimens = estimator->specimens.items;
+
+	if (estimator->specimens.count < 2 * count)
+		return;
+	memmove(specimens, specimens + estimator->specimens.count - count,
+		count * sizeof(*specimens));
+	estimator->specimens.count = count;
+	estimator->burst_start = 0;
+}
+
 static int by_duration(const void *left, const void *right)
 {
 	const struct pfr_specimen *first = left, *second = right;

@@ -51,6 +51,9 @@ bool pfr_estimator_observe(struct pfr_estimator *estimator, const struct perfrin
 int pfr_estimator_settle(struct pfr_estimator *estimator, struct perfring_sleep sleep, bool last,
 			 const struct perfring_sleeps_options *options);
 
+/* Before any sleep is skipped: forgets all but the latest `count` specimens, or twice that. */
+void pfr_estimator_keep_latest(struct pfr_estimator *estimator, size_t count);
+
 void pfr_estimator_free(struct pfr_estimator *estimator);
 
 #endif

@@ -9,6 +9,9 @@
 /* Enough to place a site that has one sleep in a hundred, and few enough to follow a change. */
 #define SPECIMENS_A_THREAD 4096U
 #define SPECIMENS_IN_ALL 65536U
+/* A busy thread's last sleeps before stacks go off are all that a short busy phase may leave. */
+#define BUSY_SLEEPS 16U
+#define EARLY_SPECIMENS 16U
 /* A waker can get in between a thread's decision to sleep and its switch. */
 #define EARLY_WAKING (20 * PFR_MICROSECOND)
 
@@ -126,6 +129,10 @@ static int estimate(struct perfring_sleeps *sleeps, struct pfr_thread *thread,
 	if (!pfr_estimator_observe(*estimator, sleep, thread->clues.from_outside,
 				   sleeps->stacks_are_off || sleeps->stacks_on_at > thread->began))
 		return PFR_NO_MEMORY(error);
+	if (!sleeps->stacks_were_off) {
+		pfr_estimator_keep_latest(*estimator, EARLY_SPECIMENS);
+		return 0;
+	}
 	if (++sleeps->specimens == SPECIMENS_IN_ALL) {
 		sleeps->specimens = 0;
 		return pfr_threads_visit(sleeps, settle_early, error);
@@ -175,7 +182,8 @@ int pfr_thread_give_sleep(struct perfring_sleeps *sleeps, struct pfr_thread *thr
 	const int ret =
 		is_wanted && options->on_sleep ? options->on_sleep(&sleep, options->context) : 0;
 
-	if (ret < 0 || !sleeps->stacks_were_off || sleep.basis == PERFRING_BASIS_UNATTRIBUTED)
+	if (ret < 0 || sleep.basis == PERFRING_BASIS_UNATTRIBUTED ||
+	    (!sleeps->stacks_were_off && thread->totals.sleeps < BUSY_SLEEPS))
 		return ret;
 	return estimate(sleeps, thread, &sleep, is_wanted, error);
 }

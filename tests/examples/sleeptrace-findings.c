@@ -194,8 +194,10 @@ TEST(sampling_starts_at_the_budget_and_keeps_the_totals)
 
 	MUST_RUN("$TRACE --save saved -f json --budget 100 $W pingpong %d",
 		 test_in_guest() ? 8000 : 50000);
-	ck_assert(json_number("", "skipped_stacks") > 0 &&
-		  json_number("\"stacks\"", "estimated_ns") > 0);
+	ck_assert(json_number("", "skipped_stacks") > 0);
+	/* Under emulation a stack lengthens a sleep out of its class, which is then unattributed.
+	 */
+	ck_assert(test_in_guest() || json_number("\"stacks\"", "estimated_ns") > 0);
 	ck_assert(json_number("", "switches") >= own_clock("switches"));
 	ASSERT_HAS(report, "placed by estimate");
 

@@ -147,6 +147,23 @@ TEST(a_filter_does_not_move_an_estimate)
 	ck_assert_uint_eq(outcome.by_place[2], 24000 * US);
 }
 
+TEST(a_busy_phase_that_ends_before_any_burst_is_still_estimated)
+{
+	stage_open(DEFAULTS, false, 0);
+	stage_play((struct step){ US, ACT_EXEC, 1 });
+	for (uint64_t turn = 1; turn <= 200; turn++) {
+		if (turn == 101)
+			stage_play((struct step){ turn * 10 * US, ACT_NOTE, 0, 0,
+						  PFR_NOTE_STACKS_OFF });
+		if (turn <= 100)
+			stage_play((struct step){ turn * 10 * US, ACT_SAMPLE, 1, 3, 1 });
+		stage_play((struct step){ turn * 10 * US, ACT_OUT, 1 });
+		stage_play((struct step){ (turn * 10 + 5) * US, ACT_IN, 1 });
+	}
+	stage_close();
+	ck_assert(outcome.by_place[3] == 1000 * US && outcome.estimated == 500 * US);
+}
+
 TEST(schedstat_gives_the_duration_and_misses_are_counted)
 {
 	stage_open(DEFAULTS, true, 0);
