@@ -15,6 +15,7 @@
 #include "task/procfs.h"
 
 #define SMALLEST_PAGE 4096U
+#define START_TIME_FIELD 22
 
 static int explain(const struct pfr_blocked *task, int result, struct perfring_error *error)
 {
@@ -162,11 +163,8 @@ int pfr_process_facts(struct pfr_process_facts *facts, pid_t pid)
 {
 	char line[1024], *status;
 	ssize_t size = pfr_read_text(line, sizeof(line), "%s/%d/stat", pfr_procfs(), pid);
-	const char *field = strrchr(line, ')');
+	const char *field = pfr_stat_field(line, START_TIME_FIELD);
 
-	/* The name is the 2nd field, and the start time the 22nd. */
-	for (int number = 3; field && number <= 22; number++)
-		field = strchr(field + 1, ' ');
 	if (!field)
 		return size < 0 ? (int)size : -ESRCH;
 

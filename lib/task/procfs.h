@@ -33,6 +33,9 @@ int pfr_status_read(int fd, char **text);
 /* The last number on the line of a status file that starts with `label`, or 0. */
 uint64_t pfr_status_number(const char *text, const char *label);
 
+/* Where field `number`, from 3 on, starts in the line of a stat file, or NULL. */
+const char *pfr_stat_field(const char *line, int number);
+
 /* The two parts of perfring_process_describe. A thread that is gone gives no records. The second
  * returns how many mappings `tid` sees. */
 int pfr_describe_thread(pid_t pid, pid_t tid, perfring_describe_fn *receive, void *context,

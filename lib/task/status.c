@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* /proc/PID/status. */
+/* /proc/PID/status and /proc/PID/stat. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -50,4 +50,14 @@ int pfr_thread_status(struct pfr_thread_status *status, pid_t pid, pid_t tid)
 	snprintf(status->name, sizeof(status->name), "%.*s", (int)strcspn(text, "\n"), text);
 	free(text);
 	return 0;
+}
+
+const char *pfr_stat_field(const char *line, int number)
+{
+	/* The name is the second field, and may hold anything. */
+	const char *field = strrchr(line, ')');
+
+	for (int at = 3; field && at <= number; at++)
+		field = strchr(field + 1, ' ');
+	return field;
 }

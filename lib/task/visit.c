@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "task/visit.h"
 
-#include <string.h>
-
 #include "base/host.h"
 
 #define FEWEST_THREADS 256U
@@ -19,11 +17,8 @@ static int last_cpu(pid_t pid, pid_t tid)
 
 	pfr_read_text(line, sizeof(line), "%s/%d/task/%d/stat", pfr_procfs(), pid, tid);
 
-	/* The name is the second field, and may hold anything. */
-	const char *field = strrchr(line, ')');
+	const char *field = pfr_stat_field(line, PROCESSOR_FIELD);
 
-	for (int number = 3; field && number <= PROCESSOR_FIELD; number++)
-		field = strchr(field + 1, ' ');
 	return field ? (int)strtol(field, NULL, 10) : -1;
 }
 
