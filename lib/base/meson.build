@@ -1,1 +1,10 @@
-lib_sources += files('cpus.c', 'error.c', 'host.c', 'options.c', 'table.c', 'vector.c', 'version.c')
+lib_sources += files(
+  'cpus.c',
+  'error.c',
+  'host.c',
+  'options.c',
+  'owner.c',
+  'table.c',
+  'vector.c',
+  'version.c',
+)
