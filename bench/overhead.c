@@ -324,7 +324,7 @@ int main(int argc, char **argv)
 
 	if (argc > 1)
 		return read_switches((pid_t)strtol(argv[1], NULL, 10));
-	workload = bench_built("tests/examples/workload");
+	workload = bench_built("tests/sleeptrace/workload");
 	report_path = bench_scratch("report");
 	answer_path = bench_scratch("answer");
 	gate_path = bench_scratch("gate");

@@ -19,8 +19,14 @@ layers = [
   'stream',
   'capture',
   'file',
+  'process',
+  'unwind',
+  'symbol',
   'stack',
   'sleep',
+  'tracer',
+  'profile',
+  'report',
 ]
 foreach layer : layers
   subdir(layer)

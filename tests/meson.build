@@ -22,7 +22,27 @@ harness_dep = declare_dependency(
 
 # Each folder adds its programs here by name. All print TAP.
 suites = {}
-foreach folder : layers + ['examples', 'faults', 'fuzz']
+foreach folder : [
+  'base',
+  'record',
+  'ring',
+  'task',
+  'tracepoint',
+  'image',
+  'event',
+  'stream',
+  'capture',
+  'file',
+  'stack',
+  'sleep',
+  'tracer',
+  'profile',
+  'harmless',
+  'examples',
+  'sleeptrace',
+  'faults',
+  'fuzz',
+]
   subdir(folder)
 endforeach
 

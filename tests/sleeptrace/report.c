@@ -28,7 +28,7 @@ int run(const char *format, ...)
 	vsnprintf(command, sizeof(command), format, args);
 	va_end(args);
 	setenv("S", test_built("examples/sleeptrace"), 0);
-	setenv("W", test_built("tests/examples/workload"), 0);
+	setenv("W", test_built("tests/sleeptrace/workload"), 0);
 	free(answer);
 
 	const int status = test_shell(
@@ -88,7 +88,7 @@ double json_number(const char *anchor, const char *name)
 
 pid_t start_workload(const char *mode)
 {
-	const char *path = getenv("W") ? getenv("W") : test_built("tests/examples/workload");
+	const char *path = getenv("W") ? getenv("W") : test_built("tests/sleeptrace/workload");
 	const pid_t pid = fork();
 
 	if (pid == 0) {
@@ -116,7 +116,7 @@ void become_user(int paranoid)
 		test_need_guest();
 	/* The build folder may lie where nobody cannot reach it. */
 	ck_assert_int_eq(test_shell(NULL, "cp %s %s %s %s", test_built("examples/sleeptrace"),
-				    test_built("tests/examples/workload"),
+				    test_built("tests/sleeptrace/workload"),
 				    test_built("lib/libperfring.so.0"), test_scratch(".")),
 			 0);
 	setenv("S", test_scratch("sleeptrace"), 1);
