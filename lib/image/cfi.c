@@ -68,7 +68,7 @@ static struct pfr_cursor cursor_at(const struct pfr_section *section, uint64_t o
 {
 	struct pfr_cursor cursor = { section->bytes, section->bytes + section->size, false };
 
-	pfr_take(&cursor, offset);
+	pfr_cursor_take(&cursor, offset);
 	return cursor;
 }
 
@@ -79,10 +79,11 @@ static PFR_ALWAYS_INLINE uint64_t read_pointer(struct pfr_cursor *cursor,
 	const uint64_t here = section->address + (uint64_t)(cursor->at - section->bytes);
 	const unsigned int size = sizes[encoding & 7];
 	const bool is_signed = encoding & ENCODING_SIGNED;
-	const uint64_t value = size == 4 && is_signed ? pfr_signed(cursor, 4) /* nearly always */
-			       : size == 0	      ? pfr_leb(cursor, is_signed)
-			       : is_signed	      ? pfr_signed(cursor, size)
-						      : pfr_unsigned(cursor, size);
+	const uint64_t value = size == 4 && is_signed
+				       ? pfr_cursor_signed(cursor, 4) /* nearly always */
+			       : size == 0 ? pfr_cursor_leb(cursor, is_signed)
+			       : is_signed ? pfr_cursor_signed(cursor, size)
+					   : pfr_cursor_unsigned(cursor, size);
 
 	if ((encoding & ENCODING_BASE) > ENCODING_PC_RELATIVE)
 		cursor->failed = true;
@@ -94,11 +95,13 @@ static PFR_ALWAYS_INLINE struct pfr_cursor read_body(struct pfr_cursor *cursor,
 						     const struct pfr_section *section, bool debug,
 						     uint64_t *common)
 {
-	const uint64_t length = pfr_unsigned(cursor, 4);
+	const uint64_t length = pfr_cursor_unsigned(cursor, 4);
 	const bool wide = length == UINT32_MAX;
-	struct pfr_cursor body = pfr_take(cursor, wide ? pfr_unsigned(cursor, 8) : length);
+	struct pfr_cursor body =
+		pfr_cursor_take(cursor, wide ? pfr_cursor_unsigned(cursor, 8) : length);
 	const uint64_t here = (uint64_t)(body.at - section->bytes);
-	const uint64_t id = wide && debug ? pfr_signed(&body, 8) : pfr_signed(&body, 4);
+	const uint64_t id =
+		wide && debug ? pfr_cursor_signed(&body, 8) : pfr_cursor_signed(&body, 4);
 
 	*common = debug ? id : id == 0 ? UINT64_MAX : here - id;
 	return body;
@@ -108,28 +111,30 @@ static bool read_common(struct entry *entry, bool debug, uint64_t offset)
 {
 	struct pfr_cursor cursor = cursor_at(entry->section, offset);
 	struct pfr_cursor body = read_body(&cursor, entry->section, debug, &offset);
-	const uint64_t version = pfr_unsigned(&body, 1);
+	const uint64_t version = pfr_cursor_unsigned(&body, 1);
 	const char *letters = (const char *)body.at;
 
-	pfr_take(&body, strnlen(letters, PFR_MIN((size_t)(body.end - body.at), 16U)));
-	if (offset != UINT64_MAX || pfr_unsigned(&body, 1) != 0 || body.failed ||
-	    (version >= 4 && pfr_unsigned(&body, 2) != 8))
+	pfr_cursor_take(&body, strnlen(letters, PFR_MIN((size_t)(body.end - body.at), 16U)));
+	if (offset != UINT64_MAX || pfr_cursor_unsigned(&body, 1) != 0 || body.failed ||
+	    (version >= 4 && pfr_cursor_unsigned(&body, 2) != 8))
 		return false;
-	entry->code_factor = pfr_leb(&body, false);
-	entry->data_factor = pfr_leb(&body, true);
-	entry->return_register = version == 1 ? pfr_unsigned(&body, 1) : pfr_leb(&body, false);
+	entry->code_factor = pfr_cursor_leb(&body, false);
+	entry->data_factor = pfr_cursor_leb(&body, true);
+	entry->return_register =
+		version == 1 ? pfr_cursor_unsigned(&body, 1) : pfr_cursor_leb(&body, false);
 	entry->augmented = *letters == 'z';
 
-	struct pfr_cursor data = pfr_take(&body, entry->augmented ? pfr_leb(&body, false) : 0);
+	struct pfr_cursor data =
+		pfr_cursor_take(&body, entry->augmented ? pfr_cursor_leb(&body, false) : 0);
 
 	for (letters += entry->augmented; *letters; letters++) {
 		if (*letters == 'R')
-			entry->encoding = (uint8_t)pfr_unsigned(&data, 1);
+			entry->encoding = (uint8_t)pfr_cursor_unsigned(&data, 1);
 		else if (*letters == 'L')
-			pfr_unsigned(&data, 1);
+			pfr_cursor_unsigned(&data, 1);
 		else if (*letters == 'P')
 			read_pointer(&data, entry->section,
-				     pfr_unsigned(&data, 1) & ENCODING_FORMAT);
+				     pfr_cursor_unsigned(&data, 1) & ENCODING_FORMAT);
 		else if (*letters == 'S')
 			entry->signal = true;
 		else if (*letters != 'B' && *letters != 'G') /* arm64's signing key, and tagging */
@@ -152,7 +157,7 @@ static bool read_entry(struct entry *entry, const struct pfr_section *section, b
 	entry->start = read_pointer(&body, section, entry->encoding);
 	entry->size = read_pointer(&body, section, entry->encoding & ENCODING_FORMAT);
 	if (entry->augmented)
-		pfr_take(&body, pfr_leb(&body, false));
+		pfr_cursor_take(&body, pfr_cursor_leb(&body, false));
 	entry->instructions = body;
 	return !body.failed;
 }
@@ -178,14 +183,14 @@ static PFR_ALWAYS_INLINE uint64_t read_expression(const struct machine *machine,
 {
 	const uint64_t offset = (uint64_t)(code->at - machine->entry->section->bytes);
 
-	pfr_take(code, pfr_leb(code, false));
+	pfr_cursor_take(code, pfr_cursor_leb(code, false));
 	return offset;
 }
 
 static PFR_ALWAYS_INLINE uint64_t read_factored(const struct machine *machine,
 						struct pfr_cursor *code, bool is_signed)
 {
-	return pfr_leb(code, is_signed) * machine->entry->data_factor;
+	return pfr_cursor_leb(code, is_signed) * machine->entry->data_factor;
 }
 
 static PFR_ALWAYS_INLINE bool set_register(struct machine *machine, struct pfr_cursor *code,
@@ -214,7 +219,7 @@ static PFR_ALWAYS_INLINE bool set_register(struct machine *machine, struct pfr_c
 	case CFA_SAME_VALUE:
 		break;
 	case CFA_REGISTER:
-		found = place(PFR_PLACE_IN_REGISTER, pfr_leb(code, false), 0);
+		found = place(PFR_PLACE_IN_REGISTER, pfr_cursor_leb(code, false), 0);
 		break;
 	case CFA_EXPRESSION:
 		found = place(PFR_PLACE_AT_EXPRESSION, 0, read_expression(machine, code));
@@ -233,7 +238,7 @@ static PFR_ALWAYS_INLINE bool set_register(struct machine *machine, struct pfr_c
 static PFR_ALWAYS_INLINE bool execute(struct machine *machine, struct pfr_cursor *code)
 {
 	const struct entry *entry = machine->entry;
-	const unsigned int byte = (unsigned int)pfr_unsigned(code, 1);
+	const unsigned int byte = (unsigned int)pfr_cursor_unsigned(code, 1);
 	struct pfr_place *cfa = &machine->row->cfa;
 	uint64_t base = cfa->base;
 
@@ -244,8 +249,8 @@ static PFR_ALWAYS_INLINE bool execute(struct machine *machine, struct pfr_cursor
 	case CFA_ADVANCE_LOC1:
 	case CFA_ADVANCE_LOC2:
 	case CFA_ADVANCE_LOC4:
-		machine->location +=
-			pfr_unsigned(code, 1U << (byte - CFA_ADVANCE_LOC1)) * entry->code_factor;
+		machine->location += pfr_cursor_unsigned(code, 1U << (byte - CFA_ADVANCE_LOC1)) *
+				     entry->code_factor;
 		return true;
 	case CFA_SET_LOC:
 		machine->location = read_pointer(code, entry->section, entry->encoding);
@@ -255,19 +260,19 @@ static PFR_ALWAYS_INLINE bool execute(struct machine *machine, struct pfr_cursor
 	case CFA_RESTORE:
 		return set_register(machine, code, CFA_RESTORE_EXTENDED, byte & 0x3f);
 	case CFA_DEF_CFA:
-		base = pfr_leb(code, false);
+		base = pfr_cursor_leb(code, false);
 		__attribute__((fallthrough));
 	case CFA_DEF_CFA_OFFSET:
-		*cfa = place(PFR_PLACE_IN_REGISTER, base, pfr_leb(code, false));
+		*cfa = place(PFR_PLACE_IN_REGISTER, base, pfr_cursor_leb(code, false));
 		return true;
 	case CFA_DEF_CFA_SF:
-		base = pfr_leb(code, false);
+		base = pfr_cursor_leb(code, false);
 		__attribute__((fallthrough));
 	case CFA_DEF_CFA_OFFSET_SF:
 		*cfa = place(PFR_PLACE_IN_REGISTER, base, read_factored(machine, code, true));
 		return true;
 	case CFA_DEF_CFA_REGISTER:
-		base = pfr_leb(code, false);
+		base = pfr_cursor_leb(code, false);
 		*cfa = place(cfa->kind == PFR_PLACE_IN_REGISTER ? PFR_PLACE_IN_REGISTER
 								: PFR_PLACE_UNDEFINED,
 			     base, (uint64_t)cfa->value);
@@ -286,7 +291,7 @@ static PFR_ALWAYS_INLINE bool execute(struct machine *machine, struct pfr_cursor
 		*machine->row = machine->saved[--machine->saved_count];
 		return true;
 	case CFA_GNU_ARGS_SIZE:
-		pfr_leb(code, false);
+		pfr_cursor_leb(code, false);
 		return true;
 	/* Signatures are stripped from every return address, so their state does not matter. */
 	case CFA_NEGATE_RA_STATE:
@@ -294,7 +299,7 @@ static PFR_ALWAYS_INLINE bool execute(struct machine *machine, struct pfr_cursor
 	case CFA_NOP:
 		return true;
 	default:
-		return set_register(machine, code, byte, pfr_leb(code, false));
+		return set_register(machine, code, byte, pfr_cursor_leb(code, false));
 	}
 }
 
@@ -363,7 +368,7 @@ static uint64_t table_word(const struct pfr_section *header, size_t offset)
 {
 	struct pfr_cursor cursor = { header->bytes + offset, header->bytes + offset + 4, false };
 
-	return pfr_signed(&cursor, 4);
+	return pfr_cursor_signed(&cursor, 4);
 }
 
 /* The offset of the last entry that starts at or before `address`. */

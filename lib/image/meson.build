@@ -7,6 +7,7 @@ lib_sources += files(
   'file.c',
   'identity.c',
   'image.c',
+  'kallsyms.c',
   'lines.c',
   'ranges.c',
   'symbols.c',
