@@ -67,6 +67,18 @@ PERFRING_INLINE enum perfring_mode perfring_frame_mode(perfring_frame frame)
 	return (enum perfring_mode)((frame >> 61) - 1);
 }
 
+/**
+ * Gives the frame for `address` in process `pid`, such as a sample's `ip` or a function pointer.
+ * For a return address, pass the address less one. `mode` says whose address it is, and `pid`
+ * matters only for PERFRING_MODE_USER. Unless the system holds a recording, a process that no
+ * record has described is looked up in /proc.
+ *
+ * Fails with -ENOENT if the address is in none of the process's executable mappings.
+ */
+PERFRING_API int perfring_system_frame(struct perfring_system *system, pid_t pid,
+				       enum perfring_mode mode, uint64_t address,
+				       perfring_frame *frame, struct perfring_error *error);
+
 /** Why a stack ends where it does. From PERFRING_STOP_MEMORY on, it is cut short of its root. */
 enum perfring_stop {
 	PERFRING_STOP_ROOT,	   /* the thread's outermost frame */
@@ -131,6 +143,11 @@ struct perfring_symbol {
 	const char *path;    /* the mapped file, or such as "[kernel]", "[vdso]" and "[jit]" */
 	uint32_t id;	     /* counts from 0 as symbols are first seen */
 	bool lacks_file;     /* the file is missing, or is another file now */
+	/*
+	 * Where the function is, as perfring_system_module gives addresses. Both are 0 if no symbol
+	 * covers the frame, and for JIT code, where one function has many places.
+	 */
+	uint64_t start, size;
 };
 
 /**
@@ -145,6 +162,40 @@ PERFRING_API int perfring_system_symbol(struct perfring_system *system, perfring
 /** Returns a frame's offset in its file; in the kernel and in JIT code, its address. */
 PERFRING_API uint64_t perfring_system_offset(const struct perfring_system *system,
 					     perfring_frame frame);
+
+/** What kind of code a module holds. Later versions may add kinds. */
+enum perfring_module_kind {
+	PERFRING_MODULE_UNKNOWN, /* an address in no mapping, in a guest or in the hypervisor */
+	PERFRING_MODULE_ELF,	 /* a program, a library or the vDSO */
+	PERFRING_MODULE_JIT,	 /* code that a process made while it ran */
+	PERFRING_MODULE_KERNEL,	 /* the kernel, with its own modules and BPF programs */
+};
+
+/**
+ * A range of code from one source, which is what pprof calls a mapping. For an ELF file it is one
+ * executable segment, and most files have only one. Only the library makes a module.
+ *
+ * An ELF module's addresses are the file's own, as nm and addr2line show them, so they are the same
+ * in every process. If the file is missing, they are offsets in it. Either way, an address is at
+ * `address - start + offset` in the file. Other kinds have the addresses at which the code ran.
+ */
+struct perfring_module {
+	const char *path;      /* as in perfring_symbol */
+	uint64_t start, limit; /* its addresses are from `start` to just below `limit` */
+	uint64_t offset;       /* of `start` in the file, or 0 if it is no file */
+	struct perfring_build_id build_id; /* of size 0 if it is no file, or none is known */
+	enum perfring_module_kind kind;
+	uint32_t id;	 /* counts from 0 as modules are first asked for */
+	bool lacks_file; /* the file is missing, or is another file now */
+};
+
+/**
+ * Gives the module that holds `frame`, and the frame's address in it. Every frame has a module,
+ * and the frames of one module give the same pointer. It loads no table.
+ */
+PERFRING_API int perfring_system_module(struct perfring_system *system, perfring_frame frame,
+					const struct perfring_module **module, uint64_t *address,
+					struct perfring_error *error);
 
 /** A line of source code. Unknown strings are "", and unknown numbers are 0. */
 struct perfring_source {

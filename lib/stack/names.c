@@ -28,16 +28,17 @@ uint64_t perfring_system_offset(const struct perfring_system *system, perfring_f
 
 /* `text` is a symbol's own name if `covered`, and otherwise what stands in for one. */
 static int intern(const struct perfring_symbol **symbol, struct perfring_system *system,
-		  const char *path, const char *text, bool covered, bool lacks_file)
+		  const char *path, const char *text, bool covered, bool lacks_file,
+		  struct pfr_range place)
 {
 	char buffer[PFR_NAME_LIMIT];
 	const size_t length = strnlen(text, PFR_NAME_LIMIT - 1);
-	uint64_t key = pfr_hash(text, length, (uintptr_t)path);
+	uint64_t key = pfr_hash(text, length, (uintptr_t)path + place.start);
 	struct interned_symbol **slot;
 
 	for (; (slot = pfr_table_find(&system->symbols, key)); key++) {
 		*symbol = &(*slot)->symbol;
-		if ((*symbol)->path == path &&
+		if ((*symbol)->path == path && (*symbol)->start == place.start &&
 		    strncmp((*slot)->text, text, PFR_NAME_LIMIT - 1) == 0)
 			return 0;
 	}
@@ -63,13 +64,16 @@ static int intern(const struct perfring_symbol **symbol, struct perfring_system 
 		.path = path,
 		.id = (uint32_t)system->symbols.count - 1,
 		.lacks_file = lacks_file,
+		.start = place.start,
+		.size = place.size,
 	};
 	*slot = made;
 	*symbol = &made->symbol;
 	return 0;
 }
 
-static int find_name(const char **name, struct perfring_system *system, perfring_frame frame)
+static int find_name(const char **name, struct pfr_range *range, struct perfring_system *system,
+		     perfring_frame frame)
 {
 	const struct pfr_module *module = pfr_module_of(system, frame);
 	const uint64_t offset = perfring_system_offset(system, frame);
@@ -84,6 +88,8 @@ static int find_name(const char **name, struct perfring_system *system, perfring
 	struct pfr_image *image = pfr_image_of(system, frame, &address);
 	const int result = image ? pfr_image_symbol(image, address, &symbol) : 0;
 
+	if (symbol)
+		*range = *symbol;
 	*name = symbol ? pfr_symbol_name(&image->symbols, symbol) : NULL;
 	return result;
 }
@@ -99,7 +105,8 @@ static PFR_NOINLINE int name_frame(struct perfring_system *system, perfring_fram
 	const char *path = module ? module->path : owners[frame >> PFR_MODE_SHIFT];
 	const char *slash = strrchr(path, '/'), *name;
 	char place[300];
-	int result = find_name(&name, system, frame);
+	struct pfr_range range = { 0 };
+	int result = find_name(&name, &range, system, frame);
 
 	if (result < 0)
 		return result;
@@ -110,7 +117,7 @@ static PFR_NOINLINE int name_frame(struct perfring_system *system, perfring_fram
 			name			     ? name
 			: frame == PFR_UNKNOWN_FRAME ? path
 						     : place,
-			name, !name && module && !module->jit && !module->image);
+			name, !name && module && !module->jit && !module->image, range);
 	/* The runtime may yet write the line for this code. */
 	if (result < 0 || (!name && module && module->jit && module->jit->fd >= 0))
 		return result;
@@ -196,4 +203,74 @@ int perfring_system_source(struct perfring_system *system, perfring_frame frame,
 		return pfr_system_report(result, error);
 	*lines = (*slot)->lines;
 	return (*slot)->count;
+}
+
+static struct perfring_module describe(const struct perfring_system *system, perfring_frame frame,
+				       uint64_t *address)
+{
+	const struct pfr_module *module = pfr_module_of(system, frame);
+	const struct pfr_image *image = pfr_image_of(system, frame, address);
+	struct perfring_module found = { .path = "[unknown]", .limit = UINT64_MAX };
+
+	if (!image)
+		*address = perfring_system_offset(system, frame);
+	if (perfring_frame_mode(frame) == PERFRING_MODE_KERNEL) {
+		found.path = "[kernel]";
+		found.kind = PERFRING_MODULE_KERNEL;
+	}
+	if (!module)
+		return found;
+	found.path = module->path;
+	found.kind = module->jit ? PERFRING_MODULE_JIT : PERFRING_MODULE_ELF;
+	if (module->jit)
+		return found;
+	found.build_id = module->image ? module->image->build_id : module->identity.build_id;
+	found.lacks_file = !module->image;
+	found.limit = PFR_OFFSET_MASK + 1;
+	if (!image)
+		return found;
+	PFR_FOR_EACH(segment, &image->segments) {
+		if (segment->executable &&
+		    *address - segment->extent.address < segment->extent.size) {
+			found.start = segment->extent.address;
+			found.limit = found.start + segment->extent.size;
+			found.offset = segment->extent.offset;
+		}
+	}
+	return found;
+}
+
+int perfring_system_module(struct perfring_system *system, perfring_frame frame,
+			   const struct perfring_module **module, uint64_t *address,
+			   struct perfring_error *error)
+{
+	const struct perfring_module found = describe(system, frame, address);
+	const uint64_t key[] = { (uintptr_t)found.path, found.start, found.limit };
+	struct perfring_module **slot =
+		pfr_table_insert(&system->described, pfr_hash(key, sizeof(key), 0), sizeof(*slot));
+
+	if (slot && !*slot && (*slot = malloc(sizeof(found)))) {
+		**slot = found;
+		(*slot)->id = (uint32_t)system->described.count - 1;
+	}
+	*module = slot ? *slot : NULL;
+	return *module ? 0 : PFR_NO_MEMORY(error);
+}
+
+int perfring_system_frame(struct perfring_system *system, pid_t pid, enum perfring_mode mode,
+			  uint64_t address, perfring_frame *frame, struct perfring_error *error)
+{
+	*frame = pfr_frame(mode, address);
+	if (mode != PERFRING_MODE_USER)
+		return 0;
+	system->shortage = 0;
+	if (!system->trust.origin && !pfr_process_find(system, pid)->recorded)
+		system->shortage = pfr_process_look_up(system, pid, pid, true);
+	*frame = pfr_locate(system, pfr_process_find(system, pid), address);
+	if (system->shortage)
+		return pfr_system_report(system->shortage, error);
+	if (*frame == PFR_UNKNOWN_FRAME)
+		return PFR_FAIL(error, ENOENT, "process %d has no code at 0x%" PRIx64, pid,
+				address);
+	return 0;
 }

@@ -102,6 +102,7 @@ void perfring_system_free(struct perfring_system *system)
 {
 	if (!system)
 		return;
+	free_pointers(&system->described);
 	free_pointers(&system->sources);
 	pfr_table_free(&system->named);
 	free_pointers(&system->symbols);

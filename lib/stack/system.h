@@ -158,6 +158,7 @@ struct perfring_system {
 	PFR_VECTOR(char *) blocks;	  /* hold the stacks */
 	size_t block_left;
 	struct pfr_table named, sources; /* by frame */
+	struct pfr_table described;
 
 	int shortage; /* what went wrong where only a frame could be returned */
 	struct pfr_recent recent[PFR_RECENT_COUNT];
