@@ -44,6 +44,13 @@ enum perfring_basis {
 	PERFRING_BASIS_SKIPPED, /* for timelines only: it comes again as one of the two above */
 };
 
+/** How a sleep ended. Only one that was WOKEN has a waker: the others' is UNOBSERVED. */
+enum perfring_ending {
+	PERFRING_ENDING_WOKEN,	      /* the thread ran on, whether or not its waker was seen */
+	PERFRING_ENDING_STILL_ASLEEP, /* it had not ended when the window did */
+	PERFRING_ENDING_EXIT,	      /* its process exited or was killed while the thread slept */
+};
+
 /** Time off the CPU, from switch-out to switch-in. Only the library makes one. */
 struct perfring_sleep {
 	int32_t pid, tid;
@@ -58,6 +65,7 @@ struct perfring_sleep {
 	bool clipped; /* it began before the window, or goes on after it */
 	const struct perfring_stack *stack;
 	struct perfring_waker waker;
+	enum perfring_ending ending;
 };
 
 /** How one thread spent its part of a window, in nanoseconds. Only the library makes one. */
@@ -88,8 +96,10 @@ struct perfring_window {
 	bool by_schedstat; /* durations are those of sched_stat_sleep and sched_stat_blocked */
 	uint64_t missed;   /* sleeps that those two did not report */
 	uint64_t switches;
-	uint64_t skipped; /* switches whose stack was left out to keep within the budget */
-	uint64_t lost;	  /* records */
+	uint64_t skipped;     /* switches whose stack was left out to keep within the budget */
+	uint64_t lost;	      /* records */
+	bool from_tracer;     /* a tracer made the records, live or saved, and not another tool */
+	bool wakers_declined; /* that tracer was given PERFRING_WAKERS_NONE */
 };
 
 /**
@@ -147,6 +157,13 @@ enum perfring_wakers {
 	PERFRING_WAKERS_ALL, /* also the rest of the system's, with kernel stacks only */
 };
 
+/** Which descendants of a process to trace with it. */
+enum perfring_children {
+	PERFRING_CHILDREN_NEW,	/* those that are born during the trace */
+	PERFRING_CHILDREN_ALL,	/* also those that it has already */
+	PERFRING_CHILDREN_NONE, /* only its own threads */
+};
+
 /** Stacks are taken at up to this many switches a second, unless the options say otherwise. */
 #define PERFRING_TRACER_BUDGET 5000U
 
@@ -169,6 +186,7 @@ struct perfring_tracer_options {
 	bool system;	/* every task */
 	bool cpu_wide;	/* as for a capture */
 	bool schedstat; /* take durations from sched_stat_sleep and sched_stat_blocked */
+	enum perfring_children children; /* of `processes` and `command` */
 };
 
 struct perfring_tracer;
