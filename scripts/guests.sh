@@ -2,7 +2,7 @@
 # QEMU guests: Debian's kernels, each booted into a RAM disk that holds the build folder.
 source scripts/debian.sh
 
-all_guests="5.10-amd64 6.1-amd64 6.12-amd64 6.12-arm64"
+all_guests="5.10-amd64 6.1-amd64 6.12-amd64 6.12-amd64-wide 6.12-arm64"
 # The release that has each kernel, and its metapackage less the architecture.
 declare -A kernels=(
 	[5.10]="bullseye linux-image-cloud"
@@ -10,7 +10,7 @@ declare -A kernels=(
 	[6.12]="bookworm+ linux-image-6.12-cloud"
 )
 
-# fetch_kernel GUEST FOLDER
+# fetch_kernel VERSION-ARCH FOLDER
 fetch_kernel() (
 	local arch=${1#*-} release package
 
@@ -28,7 +28,7 @@ fetch_kernel() (
 # which is where its libraries and busybox come from.
 select_guest() {
 	[[ " $all_guests " == *" $1 "* ]] || die "no guest '$1'; there are: $all_guests"
-	guest_kernel=$(cached "kernel-$1" fetch_kernel "$1")/vmlinuz
+	guest_kernel=$(cached "kernel-${1%-wide}" fetch_kernel "${1%-wide}")/vmlinuz
 	guest_build=$build guest_system=
 	[[ $1 == *-arm64 ]] || return 0
 	guest_build=$build-arm64
@@ -80,15 +80,26 @@ pack_guest() {
 
 # boot_guest GUEST COMMAND: runs a shell command in a prepared guest, and returns its status.
 boot_guest() (
-	local scratch console=ttyS0 machine=(qemu-system-x86_64)
+	local scratch console=ttyS0 machine
 
-	# With -icount, the emulated PMU also counts instructions.
-	[[ $1 == *-amd64 ]] || console=ttyAMA0 \
-		machine=(qemu-system-aarch64 -M virt -cpu "max,pauth-impdef=on" -icount shift=0)
+	case $1 in
+	*-amd64)
+		machine=(qemu-system-x86_64 -accel tcg -smp 2 -m 2048)
+		;;
+	*-wide)
+		machine=(qemu-system-x86_64 -accel tcg -smp 32 -m 512)
+		;;
+	*-arm64)
+		# With -icount, the emulated PMU also counts instructions.
+		machine=(qemu-system-aarch64 -accel tcg -smp 2 -m 2048 -M virt
+			-cpu "max,pauth-impdef=on" -icount shift=0)
+		console=ttyAMA0
+		;;
+	esac
 	scratch=$(mktemp -d)
 	trap 'rm -rf "$scratch"' EXIT
 	pack_guest "$1" "$scratch/root" "$2" >"$scratch/initrd" || exit
-	timeout --foreground 1800 "${machine[@]}" -accel tcg -smp 2 -m 2048 \
+	timeout --foreground 1800 "${machine[@]}" \
 		-nodefaults -nic none -display none -no-reboot -serial chardev:console \
 		-chardev "stdio,id=console,logfile=$scratch/console" \
 		-blockdev null-co,node-name=slow,size=16777216,latency-ns=2000000,read-zeroes=on \
@@ -99,10 +110,11 @@ boot_guest() (
 
 # run_guest_suites GUEST [SUITE [TEST...]]: prints a log for summarise.
 run_guest_suites() {
-	local suites left log
+	local suite=${2-} suites left log
 
 	select_guest "$1"
-	suites=$(list_suites "$guest_build" "${2-}") || exit
+	[[ $1 != *-wide ]] || suite=${suite:-wide}
+	suites=$(list_suites "$guest_build" "$suite") || exit
 	log=$guest_build/$1.tap
 	: >"$log"
 	for _ in 1 2 3; do

@@ -15,6 +15,13 @@ static inline bool test_guest_is(const char *part)
 	return name && strstr(name, part);
 }
 
+/* For a test that needs 32 CPUs and little memory. */
+static inline void test_need_wide_guest(void)
+{
+	if (!test_guest_is("wide"))
+		test_skip("runs only in the wide guest");
+}
+
 /* For a test that is slow under emulation and does not depend on the kernel. */
 static inline void test_need_host(void)
 {
