@@ -473,3 +473,13 @@ int pfr_cfi_row(struct pfr_image *image, uint64_t address, struct pfr_row *row)
 
 	return result != 0 ? result : row_from(image, &image->debug_frame, address, row);
 }
+
+int pfr_image_eh_frame(struct pfr_image *image, const struct pfr_section **frames,
+		       const struct pfr_section **header)
+{
+	const int ret = load(image, &image->eh_frame);
+
+	*frames = &image->eh_frame.frames;
+	*header = has_table(&image->eh_frame.header) ? &image->eh_frame.header : NULL;
+	return ret;
+}

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/table.h"
-#include "image/row.h"
+#include "image/plt.h"
 
 #define NOTES_LIMIT 65536
 #define SEGMENT_LIMIT 256
@@ -275,9 +275,11 @@ static int find_stubs(struct pfr_table *stubs, const struct pfr_image *image,
 	int result = pfr_image_copy(image, extent_of(header), &code);
 
 	for (size_t at = 0; result == 0 && at < code.size;) {
-		uint64_t slot = 0;
-		const size_t size = image->machine == EM_X86_64 ? pfr_x86_stub(&code, at, &slot)
-								: pfr_arm64_stub(&code, at, &slot);
+		const struct pfr_plt_entry entry = pfr_plt_entry(
+			image->machine, pfr_cursor_over(code.bytes + at, code.size - at),
+			code.address + at);
+		const uint64_t slot = entry.got_slot;
+		const size_t size = entry.size;
 		struct pfr_range *stub = slot ? pfr_table_insert(stubs, slot, sizeof(*stub)) : NULL;
 
 		if (stub)

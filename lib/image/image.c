@@ -137,3 +137,76 @@ void pfr_build_id_parse(struct perfring_build_id *id, const void *notes, size_t 
 		at = body + PFR_ROUND_UP((uint64_t)note.n_descsz, 4);
 	}
 }
+
+int pfr_image_new_copy(struct pfr_image **image, const struct pfr_search *search, const char *path,
+		       const struct perfring_build_id *id)
+{
+	static const char *const suffixes[] = { "", "/elf", "/vdso" };
+	int ret = 0;
+
+	*image = NULL;
+	if (*search->sysroot) {
+		const int fd = pfr_file_open(0, "%s/%s", search->sysroot, path);
+
+		ret = pfr_shortage(fd < 0 ? fd : pfr_image_new(image, fd, path, search));
+	}
+	if (*image && id->size && !pfr_build_id_equal(id, &(*image)->build_id)) {
+		pfr_image_free(*image);
+		*image = NULL;
+	}
+	for (size_t i = 0; ret == 0 && !*image && i < PFR_COUNT(suffixes); i++)
+		ret = pfr_image_by_build_id(image, search, id, suffixes[i]);
+	if (*image) {
+		(*image)->path = path;
+		(*image)->search = search;
+	}
+	return ret;
+}
+
+uint16_t pfr_image_machine(const struct pfr_image *image)
+{
+	return image->machine;
+}
+
+uint64_t pfr_image_entry(const struct pfr_image *image)
+{
+	return image->entry;
+}
+
+const struct perfring_build_id *pfr_image_build_id(const struct pfr_image *image)
+{
+	return &image->build_id;
+}
+
+const struct stat *pfr_image_status(const struct pfr_image *image)
+{
+	return &image->status;
+}
+
+int pfr_image_fd(const struct pfr_image *image)
+{
+	return image->fd;
+}
+
+void pfr_image_close(struct pfr_image *image)
+{
+	pfr_close(image->fd);
+	image->fd = -1;
+}
+
+void pfr_image_reopen(struct pfr_image *image, struct pfr_image *same)
+{
+	image->fd = same->fd;
+	image->status = same->status;
+	same->fd = -1;
+}
+
+const struct pfr_symbols *pfr_image_symbols(const struct pfr_image *image)
+{
+	return &image->symbols;
+}
+
+bool pfr_image_has_loaded_lines(const struct pfr_image *image)
+{
+	return image->lines;
+}

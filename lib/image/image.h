@@ -10,12 +10,7 @@
 
 #include "image/file.h"
 #include "image/ranges.h"
-
-/* Where separate debug files are. The strings outlive the images. */
-struct pfr_search {
-	char *sysroot;		    /* "" for none */
-	PFR_VECTOR(char *) folders; /* each like /usr/lib/debug */
-};
+#include "image/search.h"
 
 /* Bytes of a file, and the address that they are loaded at. */
 struct pfr_extent {
@@ -77,6 +72,41 @@ struct pfr_image {
 int pfr_image_new(struct pfr_image **image, int fd, const char *path,
 		  const struct pfr_search *search);
 void pfr_image_free(struct pfr_image *image);
+
+/*
+ * Opens a copy of the file that was at `path`: in the sysroot, or by build id in a debug folder or
+ * perf's cache. It has `id`. If that has size 0, only the sysroot is tried, and is believed.
+ * `*image` stays NULL if there is no copy.
+ */
+int pfr_image_new_copy(struct pfr_image **image, const struct pfr_search *search, const char *path,
+		       const struct perfring_build_id *id);
+
+/* EM_X86_64 or EM_AARCH64; EM_NONE for all that cannot be unwound. */
+uint16_t pfr_image_machine(const struct pfr_image *image);
+uint64_t pfr_image_entry(const struct pfr_image *image);
+const struct perfring_build_id *pfr_image_build_id(const struct pfr_image *image);
+
+/* The file as it was when it was opened. */
+const struct stat *pfr_image_status(const struct pfr_image *image);
+
+/* Returns -1 while the file is closed. */
+int pfr_image_fd(const struct pfr_image *image);
+
+/* Closes the file, and keeps the tables that have been loaded. */
+void pfr_image_close(struct pfr_image *image);
+
+/* Gives a closed image the descriptor of `same`, which is the same file opened again. */
+void pfr_image_reopen(struct pfr_image *image, struct pfr_image *same);
+
+/* The symbols that have been loaded so far. */
+const struct pfr_symbols *pfr_image_symbols(const struct pfr_image *image);
+
+/* Whether pfr_image_lines() no longer needs the file. */
+bool pfr_image_has_loaded_lines(const struct pfr_image *image);
+
+/* For another unwinder. `*header` is NULL unless .eh_frame_hdr has a search table. */
+int pfr_image_eh_frame(struct pfr_image *image, const struct pfr_section **frames,
+		       const struct pfr_section **header);
 
 /* Whether the file is open, and has not been written to since its headers were read. */
 bool pfr_image_readable(const struct pfr_image *image);
