@@ -43,6 +43,14 @@ struct perfring_error {
 /** Returns the version of the library that is running, such as "1.0.0". */
 PERFRING_API const char *perfring_version(void);
 
+/**
+ * Returns the time in nanoseconds as a capture's records have it: CLOCK_MONOTONIC, less the offset
+ * of the caller's time namespace, which the kernel leaves out of records. Use it to stamp records
+ * that you emit or produce, and to compare with a record's time or a capture's horizon. After its
+ * first call in a process it is async-signal-safe.
+ */
+PERFRING_API uint64_t perfring_now(void);
+
 #ifdef __cplusplus
 }
 #endif

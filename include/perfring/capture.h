@@ -26,12 +26,14 @@ struct perfring_capture;
 /** How to capture. */
 struct perfring_capture_options {
 	size_t size;
-	const char *cpus;  /* such as "0,2,16-27"; by default all that are online */
-	size_t ring_size;  /* bytes for each CPU; by default sized to the samples and the limits */
-	uint64_t slack_ns; /* how long a record may take from its stamp to its ring; 10 ms */
-	bool no_side_band; /* add no event for FORK, EXIT, COMM and MMAP2 */
-	bool no_inherit;   /* do not follow new threads and children */
-	bool cpu_wide;	   /* attach through CPU-wide events, and drop other tasks' records */
+	const char *cpus;   /* such as "0,2,16-27"; by default all that are online */
+	size_t ring_size;   /* bytes for each CPU; by default sized to the samples and the limits */
+	uint64_t slack_ns;  /* how long a record may take from its stamp to its ring; 10 ms */
+	bool no_side_band;  /* add no event for FORK, EXIT, COMM and MMAP2 */
+	bool no_inherit;    /* do not follow new threads and children */
+	bool cpu_wide;	    /* attach through CPU-wide events, and drop other tasks' records */
+	uint8_t padding[5]; /* ignored */
+	bool descendants;   /* attaching to a process also takes the descendants that it has now */
 };
 
 /** Makes an empty capture. */

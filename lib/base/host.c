@@ -6,7 +6,6 @@
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -129,12 +128,4 @@ int pfr_read_number(int64_t *number, const char *format, ...)
 		return (int)length;
 	*number = strtoll(text, &end, 10);
 	return end == text ? -EINVAL : 0;
-}
-
-uint64_t pfr_now(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * PFR_SECOND + (uint64_t)now.tv_nsec;
 }

@@ -1,15 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* This machine: the small files of /proc and /sys, and its clock. */
+/* This machine: the small files of /proc and /sys. */
 #ifndef PFR_BASE_HOST_H
 #define PFR_BASE_HOST_H
 
 #include <perfring/base.h>
 
+#include "base/clock.h"
 #include "base/compiler.h"
-
-#define PFR_MICROSECOND UINT64_C(1000)
-#define PFR_MILLISECOND UINT64_C(1000000)
-#define PFR_SECOND UINT64_C(1000000000)
 
 /* "/proc" and "/sys", unless the environment names other places. */
 const char *pfr_procfs(void);
@@ -29,8 +26,5 @@ ssize_t pfr_read_text(char *text, size_t capacity, const char *format, ...) PFR_
 
 /* Reads a file that starts with a decimal number. */
 int pfr_read_number(int64_t *number, const char *format, ...) PFR_PRINTF(2);
-
-/* CLOCK_MONOTONIC in nanoseconds. */
-uint64_t pfr_now(void);
 
 #endif

@@ -1,4 +1,5 @@
 lib_sources += files(
+  'clock.c',
   'cpus.c',
   'error.c',
   'host.c',

@@ -52,6 +52,13 @@ int pfr_owner_claim(struct pfr_owner *owner, struct perfring_error *error)
 	return 0;
 }
 
+uint64_t pfr_owner_current(void)
+{
+	const uint64_t *page = __atomic_load_n(&number_page, __ATOMIC_ACQUIRE);
+
+	return page ? __atomic_load_n(page, __ATOMIC_RELAXED) : 0;
+}
+
 int pfr_owner_refuse(const char *object, struct perfring_error *error)
 {
 	return PFR_FAIL(error, EPERM,

@@ -25,6 +25,9 @@ static inline bool pfr_owner_is_caller(const struct pfr_owner *owner)
 	       __atomic_load_n(owner->current, __ATOMIC_RELAXED) == owner->claimed;
 }
 
+/* What a claim by the calling process would hold, or 0 if it has made none yet. */
+uint64_t pfr_owner_current(void);
+
 int pfr_owner_refuse(const char *object, struct perfring_error *error);
 
 /* Returns 0 in the owner, and -EPERM in a forked child. `object` is a noun, such as "capture". */

@@ -40,6 +40,54 @@ int pfr_events_add_id(struct pfr_events *events, size_t index, uint64_t id,
 
 void pfr_events_free(struct pfr_events *events);
 
+static inline size_t pfr_events_count(const struct pfr_events *events)
+{
+	return events->all.count;
+}
+
+/* Returns event `index`, or NULL if there are not that many. */
+static inline struct pfr_event *pfr_events_at(const struct pfr_events *events, size_t index)
+{
+	return index < events->all.count ? events->all.items[index] : NULL;
+}
+
+/* The layout of the first event, or NULL. It serves for records that name no event. */
+static inline const struct perfring_layout *pfr_events_first(const struct pfr_events *events)
+{
+	return events->first;
+}
+
+/* The layout of the event with the kernel's `id`, or NULL. Its `owner.event` is the index. */
+static inline const struct perfring_layout *pfr_events_with_id(const struct pfr_events *events,
+							       uint64_t id)
+{
+	const struct perfring_layout *const *found = pfr_table_find(&events->by_id, id);
+
+	return found ? *found : NULL;
+}
+
+/* Where all events have the id in a record of this type and size, or 0 if there is no such place.
+ */
+static inline size_t pfr_events_id_offset(const struct pfr_events *events, uint32_t type,
+					  size_t size)
+{
+	const size_t at =
+		type == PERF_RECORD_SAMPLE ? events->sample_id_at : size - events->trailer_id_back;
+
+	return at >= 8 && at <= size - 8 ? at : 0;
+}
+
+/* Whether a reader can tell which event wrote a sample. */
+static inline bool pfr_events_can_tell_samples_apart(const struct pfr_events *events)
+{
+	return events->all.count <= 1 || events->sample_id_at != 0;
+}
+
+static inline bool pfr_events_defer_callchains(const struct pfr_events *events)
+{
+	return events->defers_callchains;
+}
+
 const struct perfring_layout *pfr_events_find_slowly(const struct pfr_events *events,
 						     const struct perf_event_header *header);
 

@@ -3,6 +3,10 @@
 
 #include <errno.h>
 
+/* A run and its share of the tree, in vectors that may be half empty. */
+_Static_assert(2 * (sizeof(struct pfr_run) + 4 * sizeof(struct pfr_node)) <= PFR_RUN_MEMORY,
+	       "PFR_RUN_MEMORY is too small");
+
 int pfr_merge_init(struct pfr_merge *merge, const struct pfr_events *events)
 {
 	*merge = (struct pfr_merge){ .events = events };

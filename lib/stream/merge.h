@@ -7,18 +7,10 @@
 #ifndef PFR_STREAM_MERGE_H
 #define PFR_STREAM_MERGE_H
 
+#include "stream/block.h"
 #include "stream/events.h"
 
-/* The latest time that a horizon can name. */
-#define PFR_END_OF_TIME (UINT64_MAX - 2)
 #define PFR_RUN_DONE (UINT64_MAX - 1)
-
-/* Memory that runs point into. Its owner embeds this, and may reuse it once `runs` is 0. */
-struct pfr_block {
-	size_t runs;
-	uint64_t newest;		      /* the latest time that was ever added */
-	const struct perfring_layout *layout; /* of all its records, or NULL to go by their ids */
-};
 
 struct pfr_run {
 	const unsigned char *next, *end;

@@ -4,11 +4,152 @@
 #include "base/error.h"
 #include "base/host.h"
 
+static int old_fill(void *context, uint64_t deadline, struct perfring_error *error)
+{
+	struct perfring_stream *stream = context;
+
+	return stream->old_source->fill(stream, deadline, error);
+}
+
+static bool old_filter(void *context, const struct perfring_record *record)
+{
+	struct perfring_stream *stream = context;
+
+	return !stream->old_source->screen || stream->old_source->screen(stream, record);
+}
+
+static int old_end(void *context, struct perfring_error *error)
+{
+	struct perfring_stream *stream = context;
+
+	return stream->old_source->end ? stream->old_source->end(stream, error) : 0;
+}
+
+static void old_wake(void *context)
+{
+	struct perfring_stream *stream = context;
+
+	if (stream->old_source->wake)
+		stream->old_source->wake(stream);
+}
+
 int pfr_stream_init(struct perfring_stream *stream, const struct pfr_source *source,
 		    const struct perfring_origin *origin, struct perfring_error *error)
 {
-	*stream = (struct perfring_stream){ .source = source, .events.origin = origin };
-	return pfr_merge_init(&stream->merge, &stream->events) < 0 ? PFR_NO_MEMORY(error) : 0;
+	static const struct pfr_stream_source old = { old_fill, old_filter, old_end, old_wake };
+
+	*stream = (struct perfring_stream){
+		.old_source = source, .source = &old, .context = stream, .events.origin = origin
+	};
+	if (pfr_merge_init(&stream->merge, &stream->events) < 0)
+		return PFR_NO_MEMORY(error);
+	return pfr_owner_claim(&stream->owner, error);
+}
+
+int pfr_stream_new(struct perfring_stream **stream, const struct pfr_stream_setup *setup,
+		   struct perfring_error *error)
+{
+	struct perfring_stream *made = malloc(sizeof(*made));
+
+	*stream = NULL;
+	if (!made)
+		return PFR_NO_MEMORY(error);
+
+	const int ret = pfr_stream_init(made, NULL, setup->origin, error);
+
+	if (ret < 0) {
+		pfr_stream_free(made);
+		return ret;
+	}
+	made->source = setup->source;
+	made->context = setup->context;
+	made->merge.keeps_order = setup->keeps_order;
+	*stream = made;
+	return 0;
+}
+
+void pfr_stream_free(struct perfring_stream *stream)
+{
+	if (stream)
+		pfr_stream_release(stream);
+	free(stream);
+}
+
+struct pfr_events *pfr_stream_events(struct perfring_stream *stream)
+{
+	return &stream->events;
+}
+
+bool pfr_stream_awaits_target(const struct perfring_stream *stream)
+{
+	return !stream->events.origin && stream->events.by_id.count == 0;
+}
+
+ssize_t pfr_stream_add(struct perfring_stream *stream, struct pfr_block *block, const void *bytes,
+		       size_t size)
+{
+	return pfr_merge_add(&stream->merge, block, bytes, size);
+}
+
+uint64_t pfr_stream_oldest(struct perfring_stream *stream)
+{
+	if (stream->merge.built != stream->merge.runs.count)
+		pfr_merge_rebuild(&stream->merge);
+	return pfr_merge_oldest(&stream->merge);
+}
+
+uint64_t pfr_stream_newest_delivered(const struct perfring_stream *stream)
+{
+	return stream->newest_delivered;
+}
+
+void pfr_stream_set_horizon(struct perfring_stream *stream, uint64_t time)
+{
+	stream->horizon = time;
+}
+
+bool pfr_stream_is_due(struct perfring_stream *stream)
+{
+	return pfr_stream_oldest(stream) <= stream->horizon;
+}
+
+void pfr_stream_limit_batch(struct perfring_stream *stream, size_t bytes)
+{
+	stream->budget = (int64_t)PFR_MIN((uint64_t)bytes, (uint64_t)INT64_MAX);
+}
+
+void pfr_stream_end_batch(struct perfring_stream *stream)
+{
+	stream->budget = -1;
+	stream->ended = false;
+}
+
+void pfr_stream_filter_samples(struct perfring_stream *stream)
+{
+	stream->screens_samples = true;
+}
+
+bool pfr_stream_is_stopping(const struct perfring_stream *stream)
+{
+	return pfr_stream_stopping(stream);
+}
+
+void pfr_stream_visit_spans(struct perfring_stream *stream,
+			    void (*visit)(struct pfr_span *span, void *context), void *context)
+{
+	PFR_FOR_EACH(run, &stream->merge.runs) {
+		struct pfr_span span = { run->block, run->next, (size_t)(run->end - run->next) };
+
+		/* The block of a run that is done may be gone. */
+		if (span.size == 0)
+			continue;
+		visit(&span, context);
+		run->block->runs--;
+		span.block->runs++;
+		run->block = span.block;
+		run->next = span.bytes;
+		run->end = span.bytes + span.size;
+	}
 }
 
 void pfr_stream_release(struct perfring_stream *stream)
@@ -33,10 +174,11 @@ static PFR_NOINLINE int refill(struct perfring_stream *stream, int timeout_ms, u
 			pfr_stitcher_flush(&stream->stitcher);
 			if (stream->stitcher.ready.first)
 				return 1;
-			return stream->source->end ? stream->source->end(stream, error) : 0;
+			return stream->source->end ? stream->source->end(stream->context, error)
+						   : 0;
 		}
 
-		const int ret = stream->source->fill(stream, *deadline, error);
+		const int ret = stream->source->fill(stream->context, *deadline, error);
 
 		if (stream->merge.built != stream->merge.runs.count)
 			pfr_merge_rebuild(&stream->merge);
@@ -71,7 +213,7 @@ static PFR_NOINLINE bool attend(struct perfring_stream *stream,
 				const struct perfring_layout *layout,
 				const struct perfring_record *record)
 {
-	if (stream->source->screen && !stream->source->screen(stream, record))
+	if (stream->source->filter && !stream->source->filter(stream->context, record))
 		return false;
 	if (record->type == PERF_RECORD_LOST)
 		stream->stats.lost += record->lost.lost;
@@ -85,6 +227,8 @@ int perfring_stream_next(struct perfring_stream *stream, struct perfring_record 
 {
 	uint64_t deadline = 0;
 
+	if (PFR_UNLIKELY(!pfr_owner_is_caller(&stream->owner)))
+		return pfr_owner_refuse("stream", error);
 	for (;;) {
 		if (PFR_UNLIKELY(stream->stitcher.ready.first) &&
 		    pfr_stitcher_take(&stream->stitcher, record))
@@ -122,9 +266,11 @@ int perfring_stream_next(struct perfring_stream *stream, struct perfring_record 
 
 void perfring_stream_stop(struct perfring_stream *stream)
 {
+	if (!pfr_owner_is_caller(&stream->owner))
+		return;
 	__atomic_store_n(&stream->stopping, 1, __ATOMIC_RELAXED);
 	if (stream->source->wake)
-		stream->source->wake(stream);
+		stream->source->wake(stream->context);
 }
 
 size_t perfring_stream_event_count(const struct perfring_stream *stream)

@@ -6,7 +6,9 @@
 #ifndef PFR_STREAM_STREAM_H
 #define PFR_STREAM_STREAM_H
 
+#include "base/owner.h"
 #include "stream/merge.h"
+#include "stream/source.h"
 #include "stream/stitch.h"
 
 struct pfr_source {
@@ -39,7 +41,10 @@ struct perfring_stream {
 	bool ended;
 	int stopping;
 	struct perfring_stats stats;
-	const struct pfr_source *source;
+	const struct pfr_source *old_source;
+	const struct pfr_stream_source *source;
+	void *context;
+	struct pfr_owner owner;
 	struct pfr_events events;
 	struct pfr_stitcher stitcher;
 };

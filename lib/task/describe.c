@@ -59,6 +59,45 @@ int pfr_list_threads(pfr_pids *ids, pid_t pid, struct perfring_error *error)
 	return ret < 0 ? cannot_read(ret, pid, error) : 0;
 }
 
+static int add_children_of_thread(pfr_pids *ids, pid_t pid, pid_t tid)
+{
+	const int fd = pfr_open(O_RDONLY, "%s/%d/task/%d/children", pfr_procfs(), pid, tid);
+	char *list;
+
+	if (fd < 0)
+		return fd;
+
+	const ssize_t size = pfr_read_all(fd, MAPS_SIZE_LIMIT, &list);
+
+	pfr_close(fd);
+	if (size < 0)
+		return (int)size;
+
+	char *next = list;
+	pid_t child;
+
+	while ((child = (pid_t)strtol(next, &next, 10)) > 0 && PFR_VECTOR_PUSH(ids, child))
+		continue;
+	free(list);
+	return child > 0 ? -ENOMEM : 0;
+}
+
+int pfr_list_children(pfr_pids *ids, pid_t pid, struct perfring_error *error)
+{
+	pfr_pids tids = { 0 };
+	int ret = pfr_list_threads(&tids, pid, error);
+
+	ids->count = 0;
+	for (size_t i = 0; ret == 0 && i < tids.count; i++) {
+		const int result = add_children_of_thread(ids, pid, tids.items[i]);
+
+		if (result < 0 && !pfr_is_gone(result))
+			ret = cannot_read(result, pid, error);
+	}
+	free(tids.items);
+	return ret;
+}
+
 int pfr_process_of(pid_t tid, struct perfring_error *error)
 {
 	char status[512];

@@ -15,6 +15,10 @@ typedef PFR_VECTOR(pid_t) pfr_pids;
 int pfr_list_processes(pfr_pids *ids, struct perfring_error *error);
 int pfr_list_threads(pfr_pids *ids, pid_t pid, struct perfring_error *error);
 
+/* The child processes of all its threads. One that is born or changes parents meanwhile may be
+ * missed. */
+int pfr_list_children(pfr_pids *ids, pid_t pid, struct perfring_error *error);
+
 /* The process that a thread belongs to. */
 int pfr_process_of(pid_t tid, struct perfring_error *error);
 
