@@ -145,7 +145,7 @@ bool pfr_blocked_maps(const struct pfr_blocked *task, uint64_t start, uint64_t e
 	struct stat status;
 
 	snprintf(name, sizeof(name), "%s/%d/map_files/%" PRIx64 "-%" PRIx64, pfr_procfs(),
-		 task->pid, start, end);
+		 task->tid, start, end);
 
 	/* Anyone who may trace the process can read this link, though not follow it. */
 	const ssize_t length = readlink(name, target, sizeof(target) - 1);
@@ -155,7 +155,7 @@ bool pfr_blocked_maps(const struct pfr_blocked *task, uint64_t start, uint64_t e
 	target[length] = '\0';
 	if (strcmp(target, path) != 0)
 		return false;
-	snprintf(name, sizeof(name), "%s/%d/root%s", pfr_procfs(), task->pid, path);
+	snprintf(name, sizeof(name), "%s/%d/root%s", pfr_procfs(), task->tid, path);
 	return stat(name, &status) == 0 && status.st_ino == ino;
 }
 

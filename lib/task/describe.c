@@ -221,3 +221,29 @@ int perfring_process_describe(pid_t pid, perfring_describe_fn *receive, void *co
 	free(tids.items);
 	return PFR_MIN(ret, 0);
 }
+
+static bool is_alive(pid_t pid, pid_t tid)
+{
+	char line[256];
+
+	pfr_read_text(line, sizeof(line), "%s/%d/task/%d/stat", pfr_procfs(), pid, tid);
+
+	const char *state = pfr_stat_field(line, 3);
+
+	return state && state[1] != 'Z' && state[1] != 'X';
+}
+
+pid_t pfr_live_thread(pid_t pid)
+{
+	pfr_pids tids = { 0 };
+	pid_t found = pid;
+
+	if (is_alive(pid, pid))
+		return pid;
+	pfr_list_threads(&tids, pid, NULL);
+	for (size_t i = 0; found == pid && i < tids.count; i++)
+		if (is_alive(pid, tids.items[i]))
+			found = tids.items[i];
+	free(tids.items);
+	return found;
+}

@@ -22,6 +22,12 @@ int pfr_list_children(pfr_pids *ids, pid_t pid, struct perfring_error *error);
 /* The process that a thread belongs to. */
 int pfr_process_of(pid_t tid, struct perfring_error *error);
 
+/*
+ * A thread through which /proc shows the process's mappings and root: its first, unless that has
+ * exited ahead of the others. Returns `pid` if there is none.
+ */
+pid_t pfr_live_thread(pid_t pid);
+
 struct pfr_thread_status {
 	char state;	    /* as ps(1) shows it */
 	char name[64];	    /* with some bytes escaped */
