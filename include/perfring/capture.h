@@ -34,6 +34,7 @@ struct perfring_capture_options {
 	bool cpu_wide;	    /* attach through CPU-wide events, and drop other tasks' records */
 	uint8_t padding[5]; /* ignored */
 	bool descendants;   /* attaching to a process also takes the descendants that it has now */
+	bool no_children;   /* follow new threads, but no child process */
 };
 
 /** Makes an empty capture. */

@@ -8,7 +8,7 @@
 
 #include <perfring/base.h>
 
-#define PFR_EXITS_KEPT 256U
+#define PFR_EXITS_KEPT 1024U
 
 struct pfr_exit {
 	pid_t pid, tid;

@@ -43,7 +43,7 @@ int pfr_stream_init(struct perfring_stream *stream, const struct pfr_source *sou
 	};
 	if (pfr_merge_init(&stream->merge, &stream->events) < 0)
 		return PFR_NO_MEMORY(error);
-	return pfr_owner_claim(&stream->owner, error);
+	return 0;
 }
 
 int pfr_stream_new(struct perfring_stream **stream, const struct pfr_stream_setup *setup,
@@ -227,8 +227,6 @@ int perfring_stream_next(struct perfring_stream *stream, struct perfring_record 
 {
 	uint64_t deadline = 0;
 
-	if (PFR_UNLIKELY(!pfr_owner_is_caller(&stream->owner)))
-		return pfr_owner_refuse("stream", error);
 	for (;;) {
 		if (PFR_UNLIKELY(stream->stitcher.ready.first) &&
 		    pfr_stitcher_take(&stream->stitcher, record))
@@ -266,8 +264,6 @@ int perfring_stream_next(struct perfring_stream *stream, struct perfring_record 
 
 void perfring_stream_stop(struct perfring_stream *stream)
 {
-	if (!pfr_owner_is_caller(&stream->owner))
-		return;
 	__atomic_store_n(&stream->stopping, 1, __ATOMIC_RELAXED);
 	if (stream->source->wake)
 		stream->source->wake(stream->context);

@@ -6,7 +6,6 @@
 #ifndef PFR_STREAM_STREAM_H
 #define PFR_STREAM_STREAM_H
 
-#include "base/owner.h"
 #include "stream/merge.h"
 #include "stream/source.h"
 #include "stream/stitch.h"
@@ -44,7 +43,6 @@ struct perfring_stream {
 	const struct pfr_source *old_source;
 	const struct pfr_stream_source *source;
 	void *context;
-	struct pfr_owner owner;
 	struct pfr_events events;
 	struct pfr_stitcher stitcher;
 };
