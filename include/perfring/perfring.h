@@ -7,7 +7,9 @@
 #include <perfring/capture.h>
 #include <perfring/event.h>
 #include <perfring/file.h>
+#include <perfring/profile.h>
 #include <perfring/record.h>
+#include <perfring/report.h>
 #include <perfring/ring.h>
 #include <perfring/sleep.h>
 #include <perfring/stack.h>
