@@ -12,7 +12,7 @@
 #define KNOWN_BRANCH_FIELDS (PERFRING_SAMPLE_BRANCH_COUNTERS * 2 - 1)
 
 static_assert(offsetof(struct perfring_record, pid) ==
-		      offsetof(struct perfring_record, attr) + sizeof(struct pfr_owner),
+		      offsetof(struct perfring_record, attr) + sizeof(struct pfr_record_source),
 	      "the owner is copied into a record in one piece");
 
 static struct pfr_places place(const uint64_t *order, uint64_t sample_type)

@@ -32,7 +32,7 @@ enum pfr_tail {
 
 struct perfring_layout {
 	/* Copied into each record, in the record's order. */
-	struct pfr_owner {
+	struct pfr_record_source {
 		const struct perfring_attr *attr;
 		const struct perfring_origin *origin;
 		void *context;
