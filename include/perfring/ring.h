@@ -15,6 +15,10 @@
  *
  * A producer is the kernel's half in user space: it lets a program emit records of its own into
  * shared memory, for the same reader.
+ *
+ * Rings and producers belong to the process that made them. A forked child can free its copies,
+ * which does not affect the parent. Reading or writing there gives no record, and -EPERM from the
+ * calls that take an error. A child can make a ring of its own from a producer's descriptor.
  */
 #ifndef PERFRING_RING_H
 #define PERFRING_RING_H
@@ -49,7 +53,7 @@ PERFRING_API size_t perfring_ring_size(const struct perfring_ring *ring);
 /** Returns why the ring is smaller than the default, for a person, or NULL if it is not. */
 PERFRING_API const char *perfring_ring_notice(const struct perfring_ring *ring);
 
-/** A position in a batch. Two words, so that it stays in registers; the ring holds the rest. */
+/** A position in a batch. It is only two words, so that it stays in registers. */
 struct perfring_cursor {
 	const unsigned char *next;
 	const unsigned char *limit;
@@ -59,8 +63,9 @@ struct perfring_cursor {
 PERFRING_API struct perfring_cursor perfring_ring_begin(struct perfring_ring *ring);
 
 /**
- * The slow half of `perfring_ring_next`: hands space back, and moves on to the next stretch of the
- * batch. Its first record is whole; `next` is NULL if there is none.
+ * The slow path of `perfring_ring_next`, which calls it for you. Hands back the space of the
+ * records that were read, and returns a cursor on the next contiguous piece of the batch. That
+ * piece starts with a whole record. At the end of the batch, `next` is NULL.
  */
 PERFRING_API struct perfring_cursor perfring_ring_advance(struct perfring_ring *ring,
 							  struct perfring_cursor cursor);
@@ -78,7 +83,7 @@ PERFRING_INLINE const struct perf_event_header *perfring_ring_next(struct perfri
 				(const struct perf_event_header *)(const void *)cursor->next;
 			const size_t size = header->size;
 
-			/* Size 0 wraps round, so one comparison rejects it and an overrun. */
+			/* 0 - 1 is huge, so one comparison rejects both size 0 and an overrun. */
 			if (__builtin_expect(size - 1 < (size_t)(cursor->limit - cursor->next) &&
 						     size % 8 == 0,
 					     1)) {
@@ -108,8 +113,12 @@ PERFRING_API int perfring_ring_snapshot(struct perfring_ring *ring, struct perfr
 					struct perfring_error *error);
 
 /**
- * Moves up to `capacity` unread bytes of the AUX area into `buffer`, and returns how many. In an
- * overwrite ring it copies the newest bytes; disable the event first.
+ * Moves up to `capacity` unread bytes of the AUX area into `buffer`, and returns how many. The
+ * kernel disables an event whose area is full. This call makes room and then enables it again, so
+ * to stop tracing for good, disable the event after your last read.
+ *
+ * In an overwrite ring it copies the newest bytes, oldest first, and leaves them there. Disable the
+ * event first, since only then does the hardware say where it has got to.
  */
 PERFRING_API ssize_t perfring_ring_read_aux(struct perfring_ring *ring, void *buffer,
 					    size_t capacity, struct perfring_error *error);
@@ -127,6 +136,7 @@ struct perfring_producer_options {
 /**
  * Makes a ring in shared memory for records in the layout of `attr`. One thread writes to it,
  * together with its signal handlers: reserving, committing and emitting are async-signal-safe.
+ * Stamp records with `perfring_now` to have them in order among the kernel's.
  */
 PERFRING_API int perfring_producer_new(struct perfring_producer **producer,
 				       const struct perfring_attr *attr,
@@ -166,7 +176,7 @@ PERFRING_API int perfring_producer_emit(struct perfring_producer *producer,
 PERFRING_API size_t perfring_producer_write_aux(struct perfring_producer *producer,
 						const void *data, size_t size);
 
-/** Returns how many records did not fit so far, reported or not. */
+/** Returns how many records did not fit so far, whether or not a LOST record has reported them. */
 PERFRING_API uint64_t perfring_producer_lost(const struct perfring_producer *producer);
 
 #ifdef __cplusplus

@@ -45,38 +45,55 @@ void pfr_ring_describe_limits(char *text, size_t capacity)
 		 per_cpu, (uintmax_t)memlock.rlim_cur >> 10);
 }
 
+/* Explains errno after a failed mmap of `what`, which is a noun with its article. */
 static int explain_mmap(const char *what, size_t size, struct perfring_error *error)
 {
 	char limits[128];
 
-	if (errno == EOPNOTSUPP)
+	switch (errno) {
+	case EOPNOTSUPP:
 		return PFR_FAIL(error, EOPNOTSUPP,
 				"an AUX area needs a PMU that traces, such as intel_pt");
-	if (errno == EINVAL)
+	case EINVAL:
 		return PFR_FAIL(error, EINVAL,
 				"the kernel refuses %s of %zu KiB here: an inherited event needs a "
 				"CPU, and an event has only one ring",
 				what, size >> 10);
-	if (errno != EPERM)
-		return PFR_FAIL_ERRNO(error, "cannot map %s of %zu KiB", what, size >> 10);
-	pfr_ring_describe_limits(limits, sizeof(limits));
-	return PFR_FAIL(error, EPERM,
+	case EPERM:
+		pfr_ring_describe_limits(limits, sizeof(limits));
+		return PFR_FAIL(
+			error, EPERM,
 			"%s of %zu KiB is too large: %s; ask for less, raise a limit or get "
 			"CAP_IPC_LOCK",
 			what, size >> 10, limits);
+	default:
+		return PFR_FAIL_ERRNO(error, "cannot map %s of %zu KiB", what, size >> 10);
+	}
 }
 
-static void *map(const struct perfring_ring *ring, size_t size, uint64_t offset, bool writable)
+/* An area that is mapped read-only has no tail, which is what makes the kernel overwrite it. */
+static void *map(const struct perfring_ring *ring, size_t size, uint64_t offset)
 {
-	void *bytes = mmap(NULL, size, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED,
-			   ring->fd, (off_t)offset);
+	const int protection = ring->overwrite ? PROT_READ : PROT_READ | PROT_WRITE;
+	void *bytes = mmap(NULL, size, protection, MAP_SHARED, ring->fd, (off_t)offset);
 
 	return bytes == MAP_FAILED ? NULL : bytes;
 }
 
+/* Maps the control page and a data area of `size` bytes. Sets errno if it returns false. */
+static bool map_data(struct perfring_ring *ring, size_t size)
+{
+	ring->control = map(ring, page_size() + size, 0);
+	if (!ring->control)
+		return false;
+	ring->mapped_size = page_size() + size;
+	ring->data = (struct pfr_area){ (unsigned char *)ring->control + page_size(), size };
+	return true;
+}
+
 static int map_aux(struct perfring_ring *ring, size_t size, struct perfring_error *error)
 {
-	int ret = pfr_ring_round(&size, error);
+	const int ret = pfr_ring_round(&size, error);
 
 	if (ret < 0)
 		return ret;
@@ -86,61 +103,68 @@ static int map_aux(struct perfring_ring *ring, size_t size, struct perfring_erro
 		return PFR_FAIL_ERRNO(error, "cannot set up an AUX area");
 	ring->control->aux_offset = ring->mapped_size;
 	ring->control->aux_size = size;
-	ring->aux = (struct pfr_area){ map(ring, size, ring->mapped_size, !ring->overwrite), size };
-	return ring->aux.bytes ? 0 : explain_mmap("an AUX area", size, error);
+	ring->aux = (struct pfr_area){ map(ring, size, ring->mapped_size), size };
+	if (!ring->aux.bytes)
+		return explain_mmap("an AUX area", size, error);
+	return 0;
 }
 
-/* A ring that is mapped read-only has no tail, which is what makes the kernel overwrite. */
-static int map_event(struct perfring_ring *ring, const struct perfring_ring_options *options,
-		     struct perfring_error *error)
+static void note_shrinking(struct perfring_ring *ring)
 {
-	size_t size = options->data_size ? options->data_size : PFR_RING_DEFAULT_SIZE;
+	const size_t used = (size_t)snprintf(ring->notice, sizeof(ring->notice),
+					     "the ring shrank to %zu KiB: ", ring->data.size >> 10);
+
+	pfr_ring_describe_limits(ring->notice + used, sizeof(ring->notice) - used);
+}
+
+static int map_kernel_ring(struct perfring_ring *ring, const struct perfring_ring_options *options,
+			   struct perfring_error *error)
+{
+	const bool may_shrink = options->data_size == 0;
+	size_t size = may_shrink ? PFR_RING_DEFAULT_SIZE : options->data_size;
 	const int ret = pfr_ring_round(&size, error);
 
 	if (ret < 0)
 		return ret;
-	while (!(ring->control = map(ring, page_size() + size, 0, !ring->overwrite))) {
-		if (errno != EPERM || options->data_size || size == page_size())
+	while (!map_data(ring, size)) {
+		if (errno != EPERM || !may_shrink || size == page_size())
 			return explain_mmap("a ring", size, error);
 		size /= 2;
 	}
-	if (!options->data_size && size < PFR_RING_DEFAULT_SIZE) {
-		const size_t used = (size_t)snprintf(ring->notice, sizeof(ring->notice),
-						     "the ring shrank to %zu KiB: ", size >> 10);
-
-		pfr_ring_describe_limits(ring->notice + used, sizeof(ring->notice) - used);
-	}
-	ring->mapped_size = page_size() + size;
-	ring->data = (struct pfr_area){ (unsigned char *)ring->control + page_size(), size };
+	if (may_shrink && size < PFR_RING_DEFAULT_SIZE)
+		note_shrinking(ring);
 	return options->aux_size ? map_aux(ring, options->aux_size, error) : 0;
 }
 
 static bool is_area_size(uint64_t size)
 {
-	return size >= page_size() && size <= PFR_RING_SIZE_LIMIT && (size & (size - 1)) == 0;
+	const bool is_power_of_two = (size & (size - 1)) == 0;
+
+	return is_power_of_two && size >= page_size() && size <= PFR_RING_SIZE_LIMIT;
 }
 
-/* A producer chose the sizes. They are read once, since it can still change them. */
-static int map_shared_memory(struct perfring_ring *ring, uint64_t file_size,
+static bool describes_a_ring(const struct perf_event_mmap_page *control, uint64_t file_size)
+{
+	if (control->data_offset != page_size() || !is_area_size(control->data_size))
+		return false;
+	if (control->aux_size && !is_area_size(control->aux_size))
+		return false;
+	return file_size >= page_size() + control->data_size + control->aux_size;
+}
+
+/* The producer chose the sizes. They are read once, since it can still change them. */
+static int map_producer_ring(struct perfring_ring *ring, uint64_t file_size,
 			     struct perfring_error *error)
 {
 	struct perf_event_mmap_page control;
 
 	if (pread(ring->fd, &control, sizeof(control), 0) != sizeof(control) ||
-	    control.data_offset != page_size() || !is_area_size(control.data_size) ||
-	    (control.aux_size && !is_area_size(control.aux_size)) ||
-	    file_size < page_size() + control.data_size + control.aux_size)
+	    !describes_a_ring(&control, file_size))
 		return PFR_FAIL(error, EINVAL, "the descriptor is neither a perf event nor a ring");
 	if (ring->overwrite)
 		return PFR_FAIL(error, EINVAL, "a producer's ring cannot be overwritten");
-
-	const size_t size = (size_t)control.data_size;
-
-	ring->mapped_size = page_size() + size;
-	ring->control = map(ring, ring->mapped_size, 0, true);
-	if (!ring->control)
+	if (!map_data(ring, (size_t)control.data_size))
 		return PFR_FAIL_ERRNO(error, "cannot map the ring");
-	ring->data = (struct pfr_area){ (unsigned char *)ring->control + page_size(), size };
 	return control.aux_size ? map_aux(ring, (size_t)control.aux_size, error) : 0;
 }
 
@@ -148,19 +172,26 @@ static int set_up(struct perfring_ring *ring, const struct perfring_ring_options
 		  struct perfring_error *error)
 {
 	struct stat status;
+	int ret = pfr_owner_claim(&ring->owner, error);
 
+	if (ret < 0)
+		return ret;
 	if (fstat(ring->fd, &status) < 0)
 		return PFR_FAIL_ERRNO(error, "cannot map a ring from descriptor %d", ring->fd);
 
 	/* An event's descriptor has no size. */
-	const int ret = status.st_size > 0
-				? map_shared_memory(ring, (uint64_t)status.st_size, error)
-				: map_event(ring, options, error);
-
+	ring->has_producer = status.st_size > 0;
+	if (ring->has_producer)
+		ret = map_producer_ring(ring, (uint64_t)status.st_size, error);
+	else
+		ret = map_kernel_ring(ring, options, error);
 	if (ret < 0)
 		return ret;
-	ring->position = ring->head = ring->published = pfr_acquire(&ring->control->data_tail);
-	/* Made now, because reading must be async-signal-safe. */
+
+	const uint64_t tail = pfr_acquire(&ring->control->data_tail);
+
+	ring->published = ring->position = ring->head = ring->aux_searched = tail;
+	/* The copy is allocated now, because reading must be async-signal-safe. */
 	ring->copy = malloc(ring->overwrite ? ring->data.size
 					    : PFR_MIN(ring->data.size, PERFRING_RECORD_SIZE_MAX));
 	return ring->copy ? 0 : PFR_NO_MEMORY(error);
@@ -183,21 +214,33 @@ int perfring_ring_new(struct perfring_ring **ring, int fd,
 	made->fd = fd;
 	made->overwrite = options.overwrite;
 	ret = set_up(made, &options, error);
-	if (ret < 0)
+	if (ret < 0) {
 		perfring_ring_free(made);
-	else
-		*ring = made;
-	return ret;
+		return ret;
+	}
+	*ring = made;
+	return 0;
+}
+
+/*
+ * A fork does not copy the mappings of a perf event, so the child may have other memory at their
+ * addresses by now. It does copy those of a producer's shared memory.
+ */
+static bool caller_has_mappings(const struct perfring_ring *ring)
+{
+	return ring->has_producer || pfr_owner_is_caller(&ring->owner);
 }
 
 void perfring_ring_free(struct perfring_ring *ring)
 {
 	if (!ring)
 		return;
-	if (ring->aux.bytes)
-		munmap(ring->aux.bytes, ring->aux.size);
-	if (ring->control)
-		munmap(ring->control, ring->mapped_size);
+	if (caller_has_mappings(ring)) {
+		if (ring->aux.bytes)
+			munmap(ring->aux.bytes, ring->aux.size);
+		if (ring->control)
+			munmap(ring->control, ring->mapped_size);
+	}
 	free(ring->copy);
 	free(ring);
 }

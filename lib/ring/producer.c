@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/host.h"
 #include "base/options.h"
@@ -21,13 +22,13 @@
 #define IN_THIS_ORDER() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 
 struct perfring_producer {
-	_Alignas(8) uint64_t head; /* of what is reserved */
-	uint64_t known_tail;
-	uint64_t woken_at;
-	uint64_t unreported;
+	_Alignas(8) uint64_t head; /* the end of what is reserved */
+	uint64_t known_tail;	   /* the reader's tail when it was last loaded */
+	uint64_t woken_at;	   /* the head when the reader was last woken */
 	uint64_t lost;
 	uint64_t watermark;
-	unsigned int depth;
+	unsigned int depth; /* how many reservations are open */
+	struct pfr_owner owner;
 	size_t lost_record_size;
 	struct perf_event_mmap_page *control;
 	struct pfr_area data;
@@ -38,61 +39,102 @@ struct perfring_producer {
 	struct perfring_attr attr;
 };
 
-/* The control page, then each area twice in a row, so that what wraps is still contiguous. */
-static int map_areas(struct perfring_producer *producer, size_t page)
+static bool map_at(void *address, size_t size, int fd, size_t offset)
 {
-	const size_t data = producer->data.size, aux = producer->aux.size;
-	const struct {
-		size_t size, offset;
-	} pieces[] = {
-		{ page + data, 0 }, { data, page }, { aux, page + data }, { aux, page + data }
-	};
+	return mmap(address, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd,
+		    (off_t)offset) != MAP_FAILED;
+}
 
-	producer->mapped_size = page + 2 * data + 2 * aux;
+/* Maps an area twice in a row, so that what wraps is still contiguous. */
+static bool map_twice(const struct pfr_area *area, int fd, size_t offset)
+{
+	if (area->size == 0)
+		return true;
+	return map_at(area->bytes, area->size, fd, offset) &&
+	       map_at(area->bytes + area->size, area->size, fd, offset);
+}
 
-	unsigned char *next =
+static int map_areas(struct perfring_producer *producer, size_t page, struct perfring_error *error)
+{
+	const size_t data_size = producer->data.size;
+	const size_t aux_size = producer->aux.size;
+
+	producer->mapped_size = page + 2 * data_size + 2 * aux_size;
+
+	unsigned char *start =
 		mmap(NULL, producer->mapped_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	if (next == MAP_FAILED)
-		return -1;
-	producer->control = (void *)next;
-	producer->data.bytes = next + page;
-	producer->aux.bytes = next + page + 2 * data;
-	for (size_t i = 0; i < PFR_COUNT(pieces) && pieces[i].size; next += pieces[i++].size)
-		if (mmap(next, pieces[i].size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
-			 producer->fd, (off_t)pieces[i].offset) == MAP_FAILED)
-			return -1;
+	if (start == MAP_FAILED)
+		return PFR_FAIL_ERRNO(error, "cannot reserve addresses for a ring");
+	producer->control = (void *)start;
+	producer->data.bytes = start + page;
+	producer->aux.bytes = start + page + 2 * data_size;
+	if (!map_at(start, page, producer->fd, 0) ||
+	    !map_twice(&producer->data, producer->fd, page) ||
+	    !map_twice(&producer->aux, producer->fd, page + data_size))
+		return PFR_FAIL_ERRNO(error, "cannot map shared memory for a ring");
+
 	producer->control->data_offset = page;
-	producer->control->data_size = data;
-	producer->control->aux_offset = page + data;
-	producer->control->aux_size = aux;
+	producer->control->data_size = data_size;
+	producer->control->aux_offset = page + data_size;
+	producer->control->aux_size = aux_size;
 	return 0;
+}
+
+static int make_shared_memory(struct perfring_producer *producer, struct perfring_error *error)
+{
+	const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+	const off_t size = (off_t)page + (off_t)producer->data.size + (off_t)producer->aux.size;
+
+	producer->fd = memfd_create("perfring", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	if (producer->fd < 0 || PFR_RETRY(ftruncate(producer->fd, size)) < 0)
+		return PFR_FAIL_ERRNO(error, "cannot make shared memory for a ring");
+	/* Memory that shrinks under a reader would raise SIGBUS. */
+	if (fcntl(producer->fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) < 0)
+		return PFR_FAIL_ERRNO(error, "cannot seal the shared memory of a ring");
+	return map_areas(producer, page, error);
+}
+
+static int choose_sizes(struct perfring_producer *producer,
+			const struct perfring_producer_options *options,
+			struct perfring_error *error)
+{
+	const struct perfring_record lost = { .type = PERF_RECORD_LOST, .attr = &producer->attr };
+	int ret = perfring_record_encode(&lost, NULL, NULL, 0, error);
+
+	if (ret < 0)
+		return ret;
+	producer->lost_record_size = (size_t)ret;
+
+	producer->data.size = options->data_size ? options->data_size : PFR_RING_DEFAULT_SIZE;
+	ret = pfr_ring_round(&producer->data.size, error);
+	if (ret < 0)
+		return ret;
+	producer->watermark = options->watermark ? options->watermark : producer->data.size / 2;
+
+	producer->aux.size = options->aux_size;
+	return options->aux_size ? pfr_ring_round(&producer->aux.size, error) : 0;
 }
 
 static int set_up(struct perfring_producer *producer,
 		  const struct perfring_producer_options *options, struct perfring_error *error)
 {
-	const size_t page = (size_t)sysconf(_SC_PAGESIZE);
-	const struct perfring_record lost = { .type = PERF_RECORD_LOST, .attr = &producer->attr };
+	int ret = pfr_owner_claim(&producer->owner, error);
 
-	producer->data.size = options->data_size ? options->data_size : PFR_RING_DEFAULT_SIZE;
-	producer->aux.size = options->aux_size;
-	if (pfr_ring_round(&producer->data.size, error) < 0 ||
-	    (options->aux_size && pfr_ring_round(&producer->aux.size, error) < 0))
-		return -E2BIG;
-	producer->watermark = options->watermark ? options->watermark : producer->data.size / 2;
-	producer->lost_record_size = (size_t)perfring_record_encode(&lost, NULL, NULL, 0, NULL);
-
-	/* Sealed, since memory that shrinks under a reader raises SIGBUS. */
-	producer->fd = memfd_create("perfring", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-	if (producer->fd < 0 ||
-	    PFR_RETRY(ftruncate(producer->fd, (off_t)page + (off_t)producer->data.size +
-						      (off_t)producer->aux.size)) < 0 ||
-	    fcntl(producer->fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) < 0 ||
-	    map_areas(producer, page) < 0)
-		return PFR_FAIL_ERRNO(error, "cannot make shared memory for a ring");
+	if (ret < 0)
+		return ret;
+	ret = choose_sizes(producer, options, error);
+	if (ret < 0)
+		return ret;
+	ret = make_shared_memory(producer, error);
+	if (ret < 0)
+		return ret;
 	producer->wakeup_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	return producer->wakeup_fd < 0 ? PFR_FAIL_ERRNO(error, "cannot make an eventfd") : 0;
+	if (producer->wakeup_fd < 0)
+		return PFR_FAIL_ERRNO(error, "cannot make an eventfd");
+	/* Reading the clock is async-signal-safe only after this. */
+	pfr_clock_refresh();
+	return 0;
 }
 
 int perfring_producer_new(struct perfring_producer **producer, const struct perfring_attr *attr,
@@ -112,11 +154,12 @@ int perfring_producer_new(struct perfring_producer **producer, const struct perf
 		return PFR_NO_MEMORY(error);
 	*made = (struct perfring_producer){ .fd = -1, .wakeup_fd = -1, .attr = *attr };
 	ret = set_up(made, &options, error);
-	if (ret < 0)
+	if (ret < 0) {
 		perfring_producer_free(made);
-	else
-		*producer = made;
-	return ret;
+		return ret;
+	}
+	*producer = made;
+	return 0;
 }
 
 void perfring_producer_free(struct perfring_producer *producer)
@@ -145,7 +188,7 @@ uint64_t perfring_producer_lost(const struct perfring_producer *producer)
 	return LOAD(producer->lost);
 }
 
-/* A record of the producer's own, stamped now. */
+/* Returns a record that the producer itself writes, with the current time and no task. */
 static struct perfring_record stamped(const struct perfring_producer *producer, uint32_t type)
 {
 	return (struct perfring_record){ .type = type,
@@ -156,7 +199,7 @@ static struct perfring_record stamped(const struct perfring_producer *producer, 
 					 .cpu = -1 };
 }
 
-/* The reader's tail is in a contended cache line, so it is read only when the last one is short. */
+/* The reader's tail is in a contended cache line, so it is loaded only when room seems short. */
 static bool has_room(struct perfring_producer *producer, uint64_t end)
 {
 	if (PFR_LIKELY(end - LOAD(producer->known_tail) <= producer->data.size))
@@ -172,34 +215,45 @@ static PFR_NOINLINE void report_losses(struct perfring_producer *producer, uint6
 {
 	struct perfring_record record = stamped(producer, PERF_RECORD_LOST);
 
-	record.lost.lost = __atomic_exchange_n(&producer->unreported, 0, __ATOMIC_RELAXED);
+	record.lost.lost =
+		__atomic_exchange_n(pfr_unreported_losses(producer->control), 0, __ATOMIC_RELAXED);
 	perfring_record_encode(&record, NULL, pfr_area_at(&producer->data, position),
 			       producer->lost_record_size, NULL);
 }
 
+static void count_loss(struct perfring_producer *producer)
+{
+	__atomic_fetch_add(pfr_unreported_losses(producer->control), 1, __ATOMIC_RELAXED);
+	__atomic_fetch_add(&producer->lost, 1, __ATOMIC_RELAXED);
+}
+
 struct perf_event_header *perfring_producer_reserve(struct perfring_producer *producer, size_t size)
 {
-	const bool possible = size - 1 < PERFRING_RECORD_SIZE_MAX && size % 8 == 0;
+	const bool is_possible = pfr_is_record_size(size, PERFRING_RECORD_SIZE_MAX);
 
+	if (PFR_UNLIKELY(!pfr_owner_is_caller(&producer->owner)))
+		return NULL;
 	STORE(producer->depth, LOAD(producer->depth) + 1);
 	IN_THIS_ORDER();
 
-	const size_t notice = LOAD(producer->unreported) ? producer->lost_record_size : 0;
+	/* After a loss, a LOST record goes ahead of the caller's, in the same reservation. */
+	const bool has_losses = LOAD(*pfr_unreported_losses(producer->control)) != 0;
+	const size_t ahead = has_losses ? producer->lost_record_size : 0;
 	uint64_t start = LOAD(producer->head);
 
+	/* The exchange fails if a signal handler has reserved in the meantime. */
 	do {
-		if (PFR_UNLIKELY(!possible || !has_room(producer, start + notice + size))) {
-			__atomic_fetch_add(&producer->unreported, 1, __ATOMIC_RELAXED);
-			__atomic_fetch_add(&producer->lost, 1, __ATOMIC_RELAXED);
+		if (PFR_UNLIKELY(!is_possible || !has_room(producer, start + ahead + size))) {
+			count_loss(producer);
 			perfring_producer_commit(producer);
 			return NULL;
 		}
-	} while (!__atomic_compare_exchange_n(&producer->head, &start, start + notice + size, false,
+	} while (!__atomic_compare_exchange_n(&producer->head, &start, start + ahead + size, false,
 					      __ATOMIC_RELAXED, __ATOMIC_RELAXED));
-	if (PFR_UNLIKELY(notice))
+	if (PFR_UNLIKELY(has_losses))
 		report_losses(producer, start);
 
-	struct perf_event_header *header = (void *)pfr_area_at(&producer->data, start + notice);
+	struct perf_event_header *header = (void *)pfr_area_at(&producer->data, start + ahead);
 
 	header->size = (uint16_t)size;
 	return header;
@@ -219,6 +273,8 @@ void perfring_producer_commit(struct perfring_producer *producer)
 	const unsigned int depth = LOAD(producer->depth);
 	uint64_t head;
 
+	if (PFR_UNLIKELY(!pfr_owner_is_caller(&producer->owner)))
+		return;
 	IN_THIS_ORDER();
 	if (depth > 1) {
 		STORE(producer->depth, depth - 1);
@@ -242,7 +298,10 @@ int perfring_producer_emit(struct perfring_producer *producer, const struct perf
 			   const struct perfring_detail *detail, struct perfring_error *error)
 {
 	struct perfring_record ours = *record;
+	const int ret = pfr_ring_check_owner(&producer->owner, error);
 
+	if (ret < 0)
+		return ret;
 	ours.attr = &producer->attr;
 
 	const int size = perfring_record_encode(&ours, detail, NULL, 0, error);
@@ -263,6 +322,9 @@ int perfring_producer_emit(struct perfring_producer *producer, const struct perf
 size_t perfring_producer_write_aux(struct perfring_producer *producer, const void *data,
 				   size_t size)
 {
+	if (!pfr_owner_is_caller(&producer->owner))
+		return 0;
+
 	struct perfring_record record = stamped(producer, PERF_RECORD_AUX);
 	const uint64_t head = producer->control->aux_head;
 	const uint64_t unread = head - pfr_acquire(&producer->control->aux_tail);

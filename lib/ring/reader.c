@@ -1,26 +1,50 @@
 // SPDX-License-Identifier: MIT
 /* The consumer's half of the protocol. */
 #include "base/error.h"
+#include "ring/aux.h"
 #include "ring/ring.h"
 
 static const struct perfring_cursor nothing;
+
+/* A producer in another process can write any head. */
+static bool is_possible_head(const struct perfring_ring *ring, uint64_t head)
+{
+	if (head % 8 != 0 || ring->position % 8 != 0)
+		return false;
+	return head - ring->published <= ring->data.size &&
+	       head - ring->position <= ring->data.size;
+}
 
 void pfr_ring_poll(struct perfring_ring *ring)
 {
 	const uint64_t head = pfr_acquire(&ring->control->data_head);
 
-	if (head - ring->published > ring->data.size || (head | ring->position) % 8 != 0 ||
-	    head - ring->position > ring->data.size)
-		ring->fault = "the ring's head is not within its data";
-	else
+	if (is_possible_head(ring, head))
 		ring->head = head;
+	else
+		ring->fault = "the ring's head is not within its data";
 }
 
 void pfr_ring_publish(struct perfring_ring *ring, uint64_t position)
 {
 	/* An idle reader must not keep stealing the cache line that the head is in. */
-	if (position != ring->published)
-		pfr_release(&ring->control->data_tail, ring->published = position);
+	if (position == ring->published)
+		return;
+	ring->published = position;
+	pfr_release(&ring->control->data_tail, position);
+}
+
+uint64_t pfr_ring_take_losses(struct perfring_ring *ring)
+{
+	if (!ring->has_producer)
+		return 0;
+
+	uint64_t *unreported = pfr_unreported_losses(ring->control);
+
+	/* The producer reads this for each record, so leave its cache line alone if possible. */
+	if (__atomic_load_n(unreported, __ATOMIC_RELAXED) == 0)
+		return 0;
+	return __atomic_exchange_n(unreported, 0, __ATOMIC_RELAXED);
 }
 
 void pfr_ring_rewind(struct perfring_ring *ring, struct perfring_cursor cursor)
@@ -38,10 +62,9 @@ struct perfring_cursor pfr_ring_stretch(struct perfring_ring *ring, struct perfr
 	const unsigned char *start = pfr_area_at(&ring->data, ring->position);
 	const size_t unread = (size_t)(ring->head - ring->position);
 	const size_t straight = pfr_area_straight(&ring->data, ring->position);
-	/* Positions are multiples of 8, so a header never wraps. */
-	size_t size = ((const struct perf_event_header *)(const void *)start)->size;
+	size_t size = pfr_area_header(&ring->data, ring->position)->size;
 
-	if (size == 0 || size % 8 != 0 || size > unread) {
+	if (!pfr_is_record_size(size, unread)) {
 		ring->fault = "the ring holds a record with an impossible size";
 		return nothing;
 	}
@@ -50,7 +73,9 @@ struct perfring_cursor pfr_ring_stretch(struct perfring_ring *ring, struct perfr
 		pfr_area_copy(ring->copy, &ring->data, ring->position, size);
 		start = ring->copy;
 	} else {
-		size = PFR_MAX(size, PFR_MIN(PFR_MIN(unread, straight), longest));
+		const size_t contiguous = PFR_MIN(unread, straight);
+
+		size = PFR_MAX(size, PFR_MIN(contiguous, longest));
 	}
 	ring->position += size;
 	return (struct perfring_cursor){ start, start + size };
@@ -64,12 +89,16 @@ static struct perfring_cursor next_stretch(struct perfring_ring *ring)
 
 struct perfring_cursor perfring_ring_begin(struct perfring_ring *ring)
 {
+	if (!pfr_owner_is_caller(&ring->owner))
+		return nothing;
 	if (ring->overwrite) {
 		ring->fault = "an overwrite ring is read through perfring_ring_snapshot";
 		return nothing;
 	}
 	ring->position = ring->published;
 	pfr_ring_poll(ring);
+	if (ring->aux.bytes)
+		pfr_aux_find_truncation(ring, ring->head);
 	return next_stretch(ring);
 }
 
@@ -84,6 +113,8 @@ static void hand_back(struct perfring_ring *ring, struct perfring_cursor cursor)
 struct perfring_cursor perfring_ring_advance(struct perfring_ring *ring,
 					     struct perfring_cursor cursor)
 {
+	if (!pfr_owner_is_caller(&ring->owner))
+		return nothing;
 	hand_back(ring, cursor);
 	return next_stretch(ring);
 }
@@ -91,6 +122,10 @@ struct perfring_cursor perfring_ring_advance(struct perfring_ring *ring,
 int perfring_ring_end(struct perfring_ring *ring, struct perfring_cursor cursor,
 		      struct perfring_error *error)
 {
+	const int ret = pfr_ring_check_owner(&ring->owner, error);
+
+	if (ret < 0)
+		return ret;
 	hand_back(ring, cursor);
 	return ring->fault ? PFR_FAIL_FIXED(error, EBADMSG, ring->fault) : 0;
 }

@@ -8,6 +8,8 @@
 #include <perfring/ring.h>
 
 #include "base/compiler.h"
+#include "base/error.h"
+#include "base/owner.h"
 
 #define PFR_RING_DEFAULT_SIZE ((size_t)512 << 10)
 #define PFR_RING_SIZE_LIMIT ((size_t)1 << 30)
@@ -22,22 +24,47 @@ struct perfring_ring {
 	struct perf_event_mmap_page *control;
 	struct pfr_area data;
 	struct pfr_area aux;
-	size_t mapped_size;
+	size_t mapped_size; /* of the control page and the data area */
+	struct pfr_owner owner;
 	int fd;
+	bool has_producer; /* the writer is a perfring_producer, and not the kernel */
 	bool overwrite;
-	char notice[200];
 
-	/* The batch: the stretch that the cursor is in ends at `position`, the batch at `head`. */
-	uint64_t position;
-	uint64_t head;
-	uint64_t published;
-	const char *fault;
-	/* A record that wraps, or a whole snapshot. */
-	unsigned char *copy;
+	uint64_t published;  /* the tail as the writer knows it */
+	uint64_t position;   /* where the cursor's stretch ends */
+	uint64_t head;	     /* where the batch ends */
+	const char *fault;   /* what is wrong with the ring, or NULL */
+	unsigned char *copy; /* holds a record that wraps, or a whole snapshot */
+
+	uint64_t aux_searched; /* the records before this were searched for a truncation */
+	bool aux_truncated;    /* the kernel has disabled the event for want of room */
+
+	char notice[200];
 };
 
-/* Orders this load before every later access: bytes before a head are written, and bytes before a
- * tail are no longer read. */
+/*
+ * A producer's count of the losses that no LOST record has reported yet. It lies in the control
+ * page, past the kernel's struct, so that a reader can learn of the losses at the very end.
+ */
+static inline uint64_t *pfr_unreported_losses(struct perf_event_mmap_page *control)
+{
+	return __builtin_assume_aligned((unsigned char *)control + 2048, 8);
+}
+
+/* As pfr_owner_check, but async-signal-safe. */
+static inline int pfr_ring_check_owner(const struct pfr_owner *owner, struct perfring_error *error)
+{
+	if (PFR_LIKELY(pfr_owner_is_caller(owner)))
+		return 0;
+	return PFR_FAIL_FIXED(error, EPERM,
+			      "this ring was made before a fork, and belongs to the parent; the "
+			      "child can only free it");
+}
+
+/*
+ * Loads the other side's head or tail before any later access. So the bytes before a head have been
+ * written, and the bytes before a tail are no longer being read.
+ */
 static inline uint64_t pfr_acquire(const __u64 *position)
 {
 	return __atomic_load_n(position, __ATOMIC_ACQUIRE);
@@ -55,10 +82,23 @@ static inline unsigned char *pfr_area_at(const struct pfr_area *area, uint64_t p
 	return area->bytes + (position & (area->size - 1));
 }
 
-/* How many bytes follow `position` before the area wraps. */
+/* Returns how many bytes follow `position` before the area wraps. */
 static inline size_t pfr_area_straight(const struct pfr_area *area, uint64_t position)
 {
 	return area->size - (size_t)(position & (area->size - 1));
+}
+
+/* Positions are multiples of 8, so a header never wraps. */
+static inline const struct perf_event_header *pfr_area_header(const struct pfr_area *area,
+							      uint64_t position)
+{
+	return (const void *)pfr_area_at(area, position);
+}
+
+/* Whether a record can have `size` bytes, where `room` bytes are left for it. */
+static inline bool pfr_is_record_size(size_t size, uint64_t room)
+{
+	return size != 0 && size % 8 == 0 && size <= room;
 }
 
 static inline void pfr_area_copy(void *to, const struct pfr_area *area, uint64_t position,
@@ -73,13 +113,16 @@ static inline void pfr_area_copy(void *to, const struct pfr_area *area, uint64_t
 /* Rounds a size up to a power of two of pages. */
 int pfr_ring_round(size_t *size, struct perfring_error *error);
 
-/* The limits that refuse a larger ring, for a person. */
+/* Describes the limits on locked memory, for a person. */
 void pfr_ring_describe_limits(char *text, size_t capacity);
 
 /*
- * For a reader that holds records across batches. Gives the next stretch of whole, checked-size
- * headers after the last one, up to the head as of the last pfr_ring_poll, and hands nothing back.
- * A stretch may end in a record that is cut off: pass the cursor back to go on from there.
+ * The calls below are for a reader that holds records across batches. They do not check the owner.
+ *
+ * A stretch is a contiguous piece of the data area, up to the head as of the last pfr_ring_poll.
+ * This returns the one that starts where `last` has got to, and hands no space back. Its first
+ * record is whole and has a valid size. Its last record may be cut off at `longest` bytes or where
+ * the area wraps: stop there, and pass the cursor back as `last`.
  */
 struct perfring_cursor pfr_ring_stretch(struct perfring_ring *ring, struct perfring_cursor last,
 					size_t longest);
@@ -92,5 +135,11 @@ void pfr_ring_poll(struct perfring_ring *ring);
 
 /* Hands back everything before `position`. */
 void pfr_ring_publish(struct perfring_ring *ring, uint64_t position);
+
+/*
+ * Returns the losses that a producer has not reported in a LOST record, which it then never will.
+ * Returns 0 for a ring of the kernel.
+ */
+uint64_t pfr_ring_take_losses(struct perfring_ring *ring);
 
 #endif

@@ -1,1 +1,3 @@
-suites += {'ring': executable('test-ring', 'kernel.c', 'protocol.c', dependencies: harness_dep)}
+suites += {
+  'ring': executable('test-ring', 'aux.c', 'fork.c', 'kernel.c', 'protocol.c', dependencies: harness_dep),
+}

@@ -217,6 +217,22 @@ TEST(a_record_does_not_change_while_it_is_held)
 	ck_assert_uint_eq(tally.lost, perfring_producer_lost(producer));
 }
 
+TEST(a_reader_can_take_the_last_losses_once)
+{
+	struct tally tally = { 0 };
+
+	set_up((struct perfring_producer_options){ .data_size = 4096 });
+	for (uint64_t number = 1; number <= 10000; number++)
+		put(64, number);
+	drain(&tally, false);
+	ck_assert_uint_eq(tally.delivered + pfr_ring_take_losses(ring), 10000);
+	ck_assert_uint_eq(pfr_ring_take_losses(ring), 0);
+
+	ck_assert(put(64, 10001));
+	drain(&tally, false);
+	ck_assert_uint_eq(tally.lost, 0);
+}
+
 TEST(a_billion_records_cross_between_cores)
 {
 	struct job job = { getenv("PERFRING_TEST_QUICK") ? 1000000 : 1000000000, true };
