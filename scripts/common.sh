@@ -33,6 +33,11 @@ quietly() {
 	return 1
 }
 
+# A package has a line for each architecture, which may also say "not-installed".
+is_installed() {
+	dpkg-query -Wf '${db:Status-Status}\n' "$1" 2>/dev/null | grep -x installed >/dev/null
+}
+
 # install_packages PURPOSE...: whatever is missing of those lines of scripts/packages.
 install_packages() {
 	local wanted missing=() package sudo=()
@@ -44,8 +49,7 @@ install_packages() {
 	fi
 	grep -qx ID=ubuntu /etc/os-release && wanted=${wanted/linux-perf/linux-tools-generic}
 	for package in $wanted; do
-		dpkg-query -Wf '${db:Status-Status} ' "$package" 2>/dev/null | grep -qw installed ||
-			missing+=("$package")
+		is_installed "$package" || missing+=("$package")
 	done
 	((${#missing[@]})) || return 0
 	((EUID == 0)) || sudo=(sudo)
@@ -57,15 +61,32 @@ install_packages() {
 		die "as root, run: apt-get install ${missing[*]}"
 }
 
-# configure FOLDER [MESON OPTION...]
+# Prints a checksum that changes when something is installed that the build might look for.
+system_checksum() {
+	{
+		cat /var/lib/dpkg/status || true
+		pkg-config --list-all | sort || true
+		command -v c++ lowdown || true
+	} 2>/dev/null | cksum
+}
+
+# configure FOLDER [MESON OPTION...]: without options, a folder keeps those that it has.
 configure() {
+	local system
+
+	system=$(system_checksum)
 	if [[ ! -f $1/build.ninja ]]; then
 		quietly meson setup "$@"
 	elif (($# > 1)) && [[ $(cat "$1/options" 2>/dev/null) != "$*" ]]; then
 		quietly meson setup --wipe "$@"
+	elif [[ $(cat "$1/system" 2>/dev/null) != "$system" ]]; then
+		# Meson remembers what it did not find.
+		quietly meson configure --clearcache "$1"
+		quietly ninja -C "$1" reconfigure
 	else
 		quietly ninja -C "$1" build.ninja
 	fi
+	echo "$system" >"$1/system"
 	(($# == 1)) || echo "$*" >"$1/options"
 }
 

@@ -1,10 +1,23 @@
 # shellcheck shell=bash disable=SC2154 # common.sh is sourced first
 # Debian's packages for other releases and architectures, without touching the system's apt state.
 
-# mirror LABEL: where the system gets that archive from.
+# mirror LABEL VARIABLE: prints where the system gets that archive from, unless the variable says.
 mirror() {
+	local address=${!2-}
+
 	# shellcheck disable=SC2016 # apt's own syntax
-	apt-get indextargets --format '$(REPO_URI)' "Label: $1" | sed -n 1p
+	[[ $address ]] || address=$(apt-get indextargets --format '$(REPO_URI)' "Label: $1" | sed -n 1p)
+	[[ $address ]] || die "apt knows no mirror of $1: run apt-get update, or set $2"
+	echo "$address"
+}
+
+# Prints the host's release of Debian, or bookworm on another distribution.
+debian_release() {
+	if grep -qx ID=debian /etc/os-release; then
+		sed -n 's/^VERSION_CODENAME=//p' /etc/os-release
+	else
+		echo bookworm
+	fi
 }
 
 # debian_apt RELEASE ARCH ARGUMENT...: apt-get on a state of its own, in which nothing is installed.
@@ -13,10 +26,8 @@ debian_apt() (
 	local release=${1%+} state=$cache/apt/$1-$2 main security options
 	local key="[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]"
 
-	main=${PERFRING_DEBIAN_MIRROR:-$(mirror Debian)}
-	security=${PERFRING_DEBIAN_SECURITY_MIRROR:-$(mirror Debian-Security)}
-	[[ $main && $security ]] || die "apt knows no Debian mirror: run apt-get update, or set" \
-		"PERFRING_DEBIAN_MIRROR and PERFRING_DEBIAN_SECURITY_MIRROR"
+	main=$(mirror Debian PERFRING_DEBIAN_MIRROR) || exit
+	security=$(mirror Debian-Security PERFRING_DEBIAN_SECURITY_MIRROR) || exit
 	mkdir -p "$state"/{lists,cache}/partial
 	exec 8>"$state/lock" && flock 8
 	{
@@ -47,8 +58,7 @@ unpack() (
 sysroot() {
 	local release libraries
 
-	release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
-	grep -qx ID=debian /etc/os-release || release=bookworm
+	release=$(debian_release)
 	mapfile -t libraries < <(grep '^build ' scripts/packages | grep -o '[^ ]*-dev')
 	set -- "$1" "${libraries[@]}" check libstdc++6 busybox-static
 	cached "sysroot-$1-$(cksum <<<"$release $*" | cut -d' ' -f1)" unpack "$release" "$@"

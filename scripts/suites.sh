@@ -11,8 +11,19 @@ for entry in json.load(sys.stdin):
 
 # list_suites FOLDER [SUITE]
 list_suites() {
-	list_programs "$1" tests | grep "^${2:-[^ ]*} " ||
-		die "no suite ${2-}; there are: $(list_programs "$1" tests | cut -d' ' -f1 | xargs)"
+	local suites
+
+	suites=$(list_programs "$1" tests)
+	[[ $suites ]] || die "$1 has no tests: they need Check 0.15, and -Dtests not disabled"
+	grep "^${2:-[^ ]*} " <<<"$suites" ||
+		die "no suite ${2-}; there are: $(cut -d' ' -f1 <<<"$suites" | xargs)"
+}
+
+# Reads a log, and prints a line for each suite with skips: its name, then those of the tests.
+list_skipped() {
+	awk '$1 == "@begin" { suite = $3; tests = "" }
+		match($0, /[^ ]+ # SKIP /) { tests = tests " " substr($0, RSTART, RLENGTH - 8) }
+		$1 == "@end" && tests { print suite tests }'
 }
 
 # run_suites PLACE FOLDER [SUITE [TEST...]]: prints a log for summarise, and keeps it in FOLDER.
