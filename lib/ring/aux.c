@@ -28,7 +28,7 @@ static bool is_truncation(const struct pfr_area *data, uint64_t position)
 void pfr_aux_find_truncation(struct perfring_ring *ring, uint64_t head)
 {
 	/* A producer goes on by itself once there is room. */
-	if (ring->has_producer || head - ring->aux_searched > ring->data.size)
+	if (ring->kind != PFR_RING_OF_EVENT || head - ring->aux_searched > ring->data.size)
 		return;
 	while (ring->aux_searched != head) {
 		const size_t size = pfr_area_header(&ring->data, ring->aux_searched)->size;
@@ -47,7 +47,7 @@ void pfr_aux_find_truncation(struct perfring_ring *ring, uint64_t head)
  */
 static bool ran_out_of_room(struct perfring_ring *ring, uint64_t old_tail)
 {
-	if (ring->has_producer)
+	if (ring->kind != PFR_RING_OF_EVENT)
 		return false;
 	/* Orders the store of the new tail before this load: the old one may just have been used.
 	 */

@@ -168,33 +168,33 @@ static int map_producer_ring(struct perfring_ring *ring, uint64_t file_size,
 	return control.aux_size ? map_aux(ring, (size_t)control.aux_size, error) : 0;
 }
 
-static int set_up(struct perfring_ring *ring, const struct perfring_ring_options *options,
-		  struct perfring_error *error)
+static int map_descriptor(struct perfring_ring *ring, const struct perfring_ring_options *options,
+			  struct perfring_error *error)
 {
 	struct stat status;
-	int ret = pfr_owner_claim(&ring->owner, error);
 
-	if (ret < 0)
-		return ret;
 	if (fstat(ring->fd, &status) < 0)
 		return PFR_FAIL_ERRNO(error, "cannot map a ring from descriptor %d", ring->fd);
-
 	/* An event's descriptor has no size. */
-	ring->has_producer = status.st_size > 0;
-	if (ring->has_producer)
-		ret = map_producer_ring(ring, (uint64_t)status.st_size, error);
-	else
-		ret = map_kernel_ring(ring, options, error);
-	if (ret < 0)
-		return ret;
+	if (status.st_size == 0) {
+		ring->kind = PFR_RING_OF_EVENT;
+		return map_kernel_ring(ring, options, error);
+	}
+	ring->kind = PFR_RING_OF_PRODUCER;
+	return map_producer_ring(ring, (uint64_t)status.st_size, error);
+}
 
+static int prepare_reading(struct perfring_ring *ring, struct perfring_error *error)
+{
 	const uint64_t tail = pfr_acquire(&ring->control->data_tail);
 
 	ring->published = ring->position = ring->head = ring->aux_searched = tail;
 	/* The copy is allocated now, because reading must be async-signal-safe. */
 	ring->copy = malloc(ring->overwrite ? ring->data.size
 					    : PFR_MIN(ring->data.size, PERFRING_RECORD_SIZE_MAX));
-	return ring->copy ? 0 : PFR_NO_MEMORY(error);
+	if (!ring->copy)
+		return PFR_NO_MEMORY(error);
+	return pfr_owner_claim(&ring->owner, error);
 }
 
 int perfring_ring_new(struct perfring_ring **ring, int fd,
@@ -213,7 +213,38 @@ int perfring_ring_new(struct perfring_ring **ring, int fd,
 		return PFR_NO_MEMORY(error);
 	made->fd = fd;
 	made->overwrite = options.overwrite;
-	ret = set_up(made, &options, error);
+	ret = map_descriptor(made, &options, error);
+	if (ret < 0)
+		goto fail;
+	ret = prepare_reading(made, error);
+	if (ret < 0)
+		goto fail;
+	*ring = made;
+	return 0;
+
+fail:
+	perfring_ring_free(made);
+	return ret;
+}
+
+int pfr_ring_adopt(struct perfring_ring **ring, void *control_page, void *data, size_t data_size,
+		   struct perfring_error *error)
+{
+	*ring = NULL;
+	if (!is_area_size(data_size))
+		return PFR_FAIL(error, EINVAL, "a ring cannot have %zu bytes", data_size);
+
+	struct perfring_ring *made = malloc(sizeof(*made));
+
+	if (!made)
+		return PFR_NO_MEMORY(error);
+	*made = (struct perfring_ring){ .control = control_page,
+					.data = { data, data_size },
+					.fd = -1,
+					.kind = PFR_RING_ADOPTED };
+
+	const int ret = prepare_reading(made, error);
+
 	if (ret < 0) {
 		perfring_ring_free(made);
 		return ret;
@@ -222,20 +253,20 @@ int perfring_ring_new(struct perfring_ring **ring, int fd,
 	return 0;
 }
 
-/*
- * A fork does not copy the mappings of a perf event, so the child may have other memory at their
- * addresses by now. It does copy those of a producer's shared memory.
- */
-static bool caller_has_mappings(const struct perfring_ring *ring)
+static bool must_unmap(const struct perfring_ring *ring)
 {
-	return ring->has_producer || pfr_owner_is_caller(&ring->owner);
+	/* A fork does not copy an event's mappings, so a child may have other memory there by now.
+	 */
+	if (ring->kind == PFR_RING_OF_EVENT)
+		return pfr_owner_is_caller(&ring->owner);
+	return ring->kind == PFR_RING_OF_PRODUCER;
 }
 
 void perfring_ring_free(struct perfring_ring *ring)
 {
 	if (!ring)
 		return;
-	if (caller_has_mappings(ring)) {
+	if (must_unmap(ring)) {
 		if (ring->aux.bytes)
 			munmap(ring->aux.bytes, ring->aux.size);
 		if (ring->control)

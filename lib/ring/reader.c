@@ -36,7 +36,7 @@ void pfr_ring_publish(struct perfring_ring *ring, uint64_t position)
 
 uint64_t pfr_ring_take_losses(struct perfring_ring *ring)
 {
-	if (!ring->has_producer)
+	if (ring->kind != PFR_RING_OF_PRODUCER)
 		return 0;
 
 	uint64_t *unreported = pfr_unreported_losses(ring->control);

@@ -20,6 +20,12 @@ struct pfr_area {
 	size_t size;
 };
 
+enum pfr_ring_kind {
+	PFR_RING_OF_EVENT,
+	PFR_RING_OF_PRODUCER,
+	PFR_RING_ADOPTED,
+};
+
 struct perfring_ring {
 	struct perf_event_mmap_page *control;
 	struct pfr_area data;
@@ -27,7 +33,7 @@ struct perfring_ring {
 	size_t mapped_size; /* of the control page and the data area */
 	struct pfr_owner owner;
 	int fd;
-	bool has_producer; /* the writer is a perfring_producer, and not the kernel */
+	enum pfr_ring_kind kind;
 	bool overwrite;
 
 	uint64_t published;  /* the tail as the writer knows it */
@@ -110,6 +116,13 @@ static inline void pfr_area_copy(void *to, const struct pfr_area *area, uint64_t
 	memcpy((unsigned char *)to + first, area->bytes, size - first);
 }
 
+/*
+ * Makes a ring over memory that stays the caller's, and has no AUX area. Only `data_head` and
+ * `data_tail` of the control page are used. `data_size` is a power of two, and at least a page.
+ */
+int pfr_ring_adopt(struct perfring_ring **ring, void *control_page, void *data, size_t data_size,
+		   struct perfring_error *error);
+
 /* Rounds a size up to a power of two of pages. */
 int pfr_ring_round(size_t *size, struct perfring_error *error);
 
@@ -138,7 +151,7 @@ void pfr_ring_publish(struct perfring_ring *ring, uint64_t position);
 
 /*
  * Returns the losses that a producer has not reported in a LOST record, which it then never will.
- * Returns 0 for a ring of the kernel.
+ * Returns 0 for other kinds of ring.
  */
 uint64_t pfr_ring_take_losses(struct perfring_ring *ring);
 

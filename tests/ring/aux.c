@@ -24,7 +24,7 @@ static void set_up(void)
 
 	ASSERT_OK(perfring_producer_new(&producer, &attr, &options, &test_error));
 	ASSERT_OK(perfring_ring_new(&ring, perfring_producer_fd(producer), NULL, &test_error));
-	ring->has_producer = false;
+	ring->kind = PFR_RING_OF_EVENT;
 }
 
 static size_t read_aux(size_t capacity)

@@ -125,6 +125,22 @@ TEST(a_batch_that_ends_early_leaves_the_rest)
 		take_one(16, number);
 }
 
+TEST(an_adopted_ring_is_read_and_stays_mapped)
+{
+	set_up((struct perfring_producer_options){ 0 });
+
+	struct perfring_ring *mapped = ring;
+
+	ASSERT_FAILS(pfr_ring_adopt(&ring, mapped->control, mapped->data.bytes, 5000, &test_error),
+		     EINVAL, "5000 bytes");
+	ASSERT_OK(pfr_ring_adopt(&ring, mapped->control, mapped->data.bytes, mapped->data.size,
+				 &test_error));
+	put(16, 1);
+	take_one(16, 1);
+	perfring_ring_free(ring);
+	ck_assert_uint_eq(mapped->control->data_tail, 16);
+}
+
 TEST(a_long_batch_hands_space_back_as_it_goes)
 {
 	size_t count = 0;
