@@ -32,7 +32,8 @@ struct perfring_report_options {
 	size_t size;
 	/*
 	 * The name of the value that folded stacks count, that gives a box its width, and that
-	 * pprof shows first. By default the last, or the samples if all have the same period.
+	 * pprof shows first. By default the last; but where all samples have the same period,
+	 * folded stacks and flame graphs count the samples.
 	 */
 	const char *value;
 	/* The labels below each folded stack and flame, then NULL. By default the first. */
@@ -93,7 +94,7 @@ struct perfring_printer;
  *
  * The calls that add a value put in the separators, except between outermost JSON values. They
  * cannot fail: the first failure is kept for `perfring_printer_flush`. Their `name` is NULL inside
- * an array. It is not escaped, so it must be your own text or have been checked.
+ * an array, and for an outermost JSON value.
  */
 PERFRING_API int perfring_printer_new(struct perfring_printer **printer, FILE *file,
 				      enum perfring_syntax syntax, struct perfring_error *error);
@@ -135,6 +136,10 @@ PERFRING_API void perfring_printer_decimal(struct perfring_printer *printer, con
 /** Adds a number in hexadecimal. In JSON it is a string, since readers round numbers to 53 bits. */
 PERFRING_API void perfring_printer_address(struct perfring_printer *printer, const char *name,
 					   uint64_t address);
+
+/** Adds an array of addresses, such as a callchain. */
+PERFRING_API void perfring_printer_addresses(struct perfring_printer *printer, const char *name,
+					     const uint64_t *addresses, size_t count);
 
 /** Adds true or false. */
 PERFRING_API void perfring_printer_bool(struct perfring_printer *printer, const char *name,

@@ -1,1 +1,1 @@
-lib_sources += files()
+lib_sources += files('profile.c', 'samples.c', 'set.c', 'stacks.c')
