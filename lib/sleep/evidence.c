@@ -188,6 +188,7 @@ int pfr_evidence_take(struct perfring_sleeps *sleeps, const struct perfring_reco
 	struct perfring_hit hit = { PERFRING_CONTEXT_TASK, -1, -1 };
 	struct perfring_detail detail;
 
+	sleeps->woke_from_outside = false;
 	if (part->role == PFR_ROLE_NONE)
 		return 0;
 	perfring_record_detail(record, &detail);

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/host.h"
 #include "base/options.h"
+#include "sleep/live.h"
 
 /* After a longer silence, which a live trace never has, the empty windows are given as one. */
 #define MOST_EMPTY_WINDOWS 1000U
@@ -210,4 +211,60 @@ int perfring_sleeps_update(struct perfring_sleeps *sleeps, const struct perfring
 		ret = take(sleeps, record, error);
 	/* Last, so that a thread that exits still has its name. */
 	return ret < 0 ? ret : perfring_system_update(sleeps->system, record, error);
+}
+
+struct perfring_system *pfr_sleeps_system(const struct perfring_sleeps *sleeps)
+{
+	return sleeps->system;
+}
+
+bool pfr_sleeps_gives_preemptions(const struct perfring_sleeps *sleeps)
+{
+	return sleeps->options.preemptions;
+}
+
+void pfr_sleeps_list_sleepers(struct perfring_sleeps *sleeps, bool is_on)
+{
+	sleeps->has_tracer = is_on;
+}
+
+bool pfr_sleeps_has_sleepers(const struct perfring_sleeps *sleeps)
+{
+	return sleeps->wanted.count > 0;
+}
+
+int pfr_sleeps_visit_sleepers(struct perfring_sleeps *sleeps, pfr_sleeper_fn *visit, void *context,
+			      struct perfring_error *error)
+{
+	size_t kept = 0;
+	int ret = 0;
+
+	PFR_FOR_EACH(tid, &sleeps->wanted) {
+		struct pfr_thread *thread = pfr_thread_find(sleeps, *tid);
+
+		if (!thread)
+			continue;
+		if (ret >= 0 && pfr_thread_needs_a_look(thread)) {
+			const struct pfr_sleeper sleeper = { thread->totals.pid, *tid,
+							     thread->began, thread->clues.stack };
+
+			ret = visit(&sleeper, context, error);
+			thread->clues.looked_at = ret != 0;
+		}
+		thread->is_wanted = pfr_thread_needs_a_look(thread);
+		if (thread->is_wanted)
+			sleeps->wanted.items[kept++] = *tid;
+	}
+	sleeps->wanted.count = kept;
+	return PFR_MIN(ret, 0);
+}
+
+uint64_t pfr_sleeps_last_cut(const struct perfring_sleeps *sleeps)
+{
+	return sleeps->last_cut_at;
+}
+
+bool pfr_sleeps_saw_untraced_waker(const struct perfring_sleeps *sleeps)
+{
+	return sleeps->woke_from_outside;
 }
