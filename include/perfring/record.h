@@ -126,6 +126,8 @@ struct perfring_build_id {
 struct perfring_origin_file {
 	const char *path;
 	struct perfring_build_id build_id;
+	uint8_t cpumode; /* PERF_RECORD_MISC_KERNEL, PERF_RECORD_MISC_USER and so on; 0 if unknown
+			  */
 };
 
 /** The machine that a recording came from. Only the library makes one. Unknown strings are "". */
