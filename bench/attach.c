@@ -14,6 +14,8 @@
 
 #include "harness.h"
 
+#define MOST_THREADS 2000
+
 static pid_t target;
 
 static void *idle(void *unused)
@@ -52,7 +54,27 @@ static void start_target(int threads)
 	close(ready[0]);
 }
 
-/* This program again, as a tool that attaches, says so, and stops. */
+/* Reads a stream to its end, and counts the threads of `pid` that it names. */
+static uint64_t count_named_threads(struct perfring_stream *stream, pid_t pid)
+{
+	static pid_t seen[MOST_THREADS];
+	struct perfring_record record;
+	size_t count = 0;
+
+	while (bench_ok(perfring_stream_next(stream, &record, -1, &bench_error)) > 0) {
+		size_t i = 0;
+
+		if (record.type != PERF_RECORD_COMM || record.comm.pid != pid)
+			continue;
+		while (i < count && seen[i] != record.comm.tid)
+			i++;
+		if (i == count && count < MOST_THREADS)
+			seen[count++] = record.comm.tid;
+	}
+	return count;
+}
+
+/* This program again, as a tool that attaches, says so, and then says how many threads it got. */
 static int be_tool(pid_t pid)
 {
 	struct perfring_capture *capture;
@@ -63,44 +85,74 @@ static int be_tool(pid_t pid)
 	bench_ok(perfring_capture_new(&capture, NULL, &bench_error));
 	bench_ok(perfring_capture_add(capture, &attr, NULL, &bench_error));
 	bench_ok(perfring_capture_attach_process(capture, pid, &bench_error));
-	bench_ok(write(STDOUT_FILENO, "", 1));
+	bench_ok(write(STDOUT_FILENO, "\n", 1));
+
+	struct perfring_stream *stream = perfring_capture_stream(capture);
+
+	perfring_stream_stop(stream);
+	printf("%ju\n", (uintmax_t)count_named_threads(stream, pid));
 	perfring_capture_free(capture);
 	return 0;
 }
 
-/* Times a command up to the first byte that it prints. */
-static struct bench_result run(void *command)
+/* Times a command up to the first byte that it prints, and keeps the line after that in `rest`. */
+static uint64_t time_first_byte(const char *command, char *rest, int capacity)
 {
 	const uint64_t start = bench_now();
 	FILE *output = popen(command, "re");
 
 	if (!output)
-		bench_fail("cannot run %s", (const char *)command);
+		bench_fail("cannot run %s", command);
 	await_byte(fileno(output));
 
 	const uint64_t ns = bench_now() - start;
 
-	pclose(output);
-	return (struct bench_result){ .items = 1, .ns = ns };
+	if (!fgets(rest, capacity, output))
+		rest[0] = '\0';
+	if (pclose(output) != 0)
+		bench_fail("failed: %s", command);
+	return ns;
 }
 
-static void race(const char *self, int threads, double goal)
+static struct bench_result run_ours(void *command)
 {
-	char ours[4200], perf[4200], title[100];
+	char threads[32];
+	const uint64_t ns = time_first_byte(command, threads, sizeof(threads));
+
+	return (struct bench_result){ 1, strtoull(threads, NULL, 10), ns };
+}
+
+static struct bench_result run_perf(void *recording)
+{
+	/* perf starts its command once its events are on. */
+	const char *command = bench_text(
+		"exec perf record -q -B -N --no-bpf-event -e cpu-clock -F 999 -o %s -p %d -- echo",
+		(const char *)recording, target);
+	struct bench_result result = { .items = 1 };
+	struct perfring_file *file;
+	char nothing[2];
+
+	result.ns = time_first_byte(command, nothing, sizeof(nothing));
+	bench_ok(perfring_file_new(&file, recording, NULL, &bench_error));
+	result.checksum = count_named_threads(perfring_file_stream(file), target);
+	perfring_file_free(file);
+	return result;
+}
+
+static void race(const char *self, int threads)
+{
+	const char *recording = bench_scratch("attach.data");
 
 	start_target(threads);
-	snprintf(ours, sizeof(ours), "exec %s %d", self, target);
-	/* perf starts its command once its events are on. */
-	snprintf(perf, sizeof(perf),
-		 "exec perf record -q -B -N --no-bpf-event -e cpu-clock -F 999 -o %s -p %d -- echo",
-		 bench_scratch("attach.data"), target);
-	snprintf(title, sizeof(title), "Attach to %d threads, %s library", threads,
-		 bench_linkage());
 	bench_run(&(struct bench_race){
-		title, "attach", 7,
+		.title = bench_text("Attach to %d threads, %s library", threads, bench_linkage()),
+		.item = "attach",
+		.rounds = 7,
 		.contenders = {
-			{ "perfring_capture_attach_process", BENCH_OURS, run, 0, ours },
-			{ "perf record -p", BENCH_PEER, run, goal, perf },
+			{ "perfring_capture_attach_process", BENCH_OURS, run_ours,
+			  bench_text("exec %s %d", self, target) },
+			{ "perf record -p", BENCH_PEER, run_perf, (void *)recording,
+			  "also starts a file, and describes the kernel in it" },
 		} });
 	kill(target, SIGKILL);
 	waitpid(target, NULL, 0);
@@ -115,7 +167,7 @@ int main(int argc, char **argv)
 	getrlimit(RLIMIT_NOFILE, &limit);
 	limit.rlim_cur = limit.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &limit);
-	race(argv[0], 4, 0);
-	race(argv[0], 2000, 2);
+	race(argv[0], 4);
+	race(argv[0], MOST_THREADS);
 	return 0;
 }

@@ -74,30 +74,36 @@ static void race_group(size_t size)
 		.rounds = 41,
 		.context = &group,
 		.contenders = { { "perfring_counters_read", BENCH_OURS, read_ours },
-				{ "bare read", BENCH_LIMIT, read_bare, 1.1 } },
+				{ "bare read", BENCH_LIMIT, read_bare, NULL, "does not scale" } },
 	});
 	perfring_counters_free(group.counters);
 	for (size_t i = 0; i < size; i++)
 		close(group.fds[i]);
 }
 
+/* The checksum is how many of the events have a count in the output. */
 static struct bench_result run_command(void *command)
 {
-	return (struct bench_result){ 1, 0,
-				      bench_shell("%s -e task-clock,cs,faults -- true 2>/dev/null",
-						  (char *)command)
-					      .wall_ns };
+	const char *output = bench_scratch("counts");
+	const struct bench_usage usage =
+		bench_shell("%s -e task-clock,context-switches,page-faults -- true >%s 2>&1",
+			    (const char *)command, output);
+	const double counts = bench_shell_number(
+		"grep -cE '^ *[0-9].* (task-clock|context-switches|page-faults)' %s", output);
+
+	return (struct bench_result){ 1, (uint64_t)counts, usage.wall_ns };
 }
 
 int main(void)
 {
-	if (system("command -v perf >/dev/null") == 0 && strcmp(bench_linkage(), "shared") == 0)
+	if (strcmp(bench_linkage(), "shared") == 0)
 		bench_run(&(struct bench_race){
 			.title = "Count a command that does nothing",
 			.item = "run",
-			.contenders = { { "count", BENCH_OURS, run_command, 0,
+			.rounds = 15,
+			.contenders = { { "count", BENCH_OURS, run_command,
 					  (void *)bench_built("examples/count") },
-					{ "perf stat", BENCH_PEER, run_command, 2, "perf stat" } },
+					{ "perf stat", BENCH_PEER, run_command, "perf stat" } },
 		});
 	bench_pin(0);
 	race_group(2);

@@ -170,7 +170,6 @@ static struct bench_result run(void *context)
 
 static void race(int ring_fd, uint64_t fields, size_t bytes)
 {
-	const bool headline = fields == SMALL_SAMPLE && bytes > RING_SIZE / 2;
 	char what[100], title[200];
 
 	fill(ring_fd, fields, bytes);
@@ -182,17 +181,19 @@ static void race(int ring_fd, uint64_t fields, size_t bytes)
 	bench_run(&(struct bench_race){
 		title, "sample", 101,
 		.contenders = {
-			{ "perfring_ring_next", BENCH_OURS, run, 0, READER(pass_ours) },
-			{ "libperf", BENCH_PEER, run, headline ? 2 : 0, READER(pass_libperf) },
-			{ "libbpf", BENCH_PEER, run, 1, READER(pass_libbpf) },
-			{ "bare loop with prefetch", BENCH_LIMIT, run, 1.15, READER(pass_bare) },
+			{ "perfring_ring_next", BENCH_OURS, run, READER(pass_ours) },
+			{ "libperf", BENCH_PEER, run, READER(pass_libperf) },
+			{ "libbpf", BENCH_PEER, run, READER(pass_libbpf) },
+			{ "bare loop with prefetch", BENCH_LIMIT, run, READER(pass_bare),
+			  "checks nothing" },
 		} });
 	snprintf(title, sizeof(title), "Drain and checked decode: %s", what);
 	bench_run(&(struct bench_race){
 		title, "sample", 101,
 		.contenders = {
-			{ "perfring_record_decode", BENCH_OURS, run, 0, READER(pass_decode) },
-			{ "cast to a fixed struct", BENCH_LIMIT, run, 2.5, READER(pass_cast) },
+			{ "perfring_record_decode", BENCH_OURS, run, READER(pass_decode) },
+			{ "cast to a fixed struct", BENCH_LIMIT, run, READER(pass_cast),
+			  "checks nothing, and knows the layout" },
 		} });
 }
 

@@ -66,8 +66,10 @@ int main(void)
 	bench_run(&(struct bench_race){
 		.title = title,
 		.item = "field",
+		.rounds = 15,
 		.contenders = { { "perfring_field_number", BENCH_OURS, read_ours },
-				{ "libtraceevent, unchecked", BENCH_PEER, read_theirs, 2 } },
+				{ "libtraceevent", BENCH_PEER, read_theirs, NULL,
+				  "checks no bounds" } },
 	});
 	tep_free(handle);
 	perfring_tracepoint_free(tracepoint);

@@ -12,12 +12,19 @@
 #include "harness.h"
 
 #define MIB (1024.0 * 1024.0)
-#define FOLDED_BY_PERF "perf report --stdio -g folded --no-children --no-inline -i"
 
 struct recording {
 	const char *path;
 	uint64_t samples;
+	uint64_t checksum; /* of every field and callchain entry */
 	uint64_t size;
+};
+
+/* A command that takes a recording's path, and the awk that finds the samples in its output. */
+struct command {
+	const char *text;
+	const char *count_samples;
+	const struct recording *checked; /* on which its output was found to have all samples */
 };
 
 static struct recording *current;
@@ -32,7 +39,7 @@ static uint64_t sum_of_fields(const struct perfring_record *record)
 	return sum;
 }
 
-static struct bench_result read_recording(bool file_order)
+static struct bench_result read_recording(const char *path, bool file_order)
 {
 	const struct perfring_file_options options = { sizeof(options), .file_order = file_order };
 	struct bench_result result = { 0 };
@@ -40,7 +47,7 @@ static struct bench_result read_recording(bool file_order)
 	struct perfring_file *file;
 	int ret;
 
-	bench_ok(perfring_file_new(&file, current->path, &options, &bench_error));
+	bench_ok(perfring_file_new(&file, path, &options, &bench_error));
 
 	struct perfring_stream *stream = perfring_file_stream(file);
 
@@ -58,95 +65,132 @@ static struct bench_result read_recording(bool file_order)
 static struct bench_result in_time_order(void *context)
 {
 	(void)context;
-	return read_recording(false);
+	return read_recording(current->path, false);
 }
 
 static struct bench_result in_file_order(void *context)
 {
 	(void)context;
-	return read_recording(true);
+	return read_recording(current->path, true);
 }
 
 static struct bench_result only_read(void *context)
 {
 	static char bytes[128 << 10];
-	const int fd = bench_ok(open(current->path, O_RDONLY));
+	const int fd = bench_ok(open(current->path, O_RDONLY | O_CLOEXEC));
+	uint64_t total = 0;
 
 	(void)context;
-	while (read(fd, bytes, sizeof(bytes)) > 0)
-		continue;
+	for (ssize_t got; (got = read(fd, bytes, sizeof(bytes))) > 0;)
+		total += (uint64_t)got;
 	close(fd);
-	return (struct bench_result){ current->samples };
+	if (total != current->size)
+		bench_fail("cannot read all of %s", current->path);
+	return (struct bench_result){ current->samples, current->checksum };
 }
 
-static struct bench_result by_command(void *command)
+/* Output that is kept would slow a command down, so it is checked in a run of its own. */
+static void check_output(struct command *command)
 {
-	bench_shell("%s %s >/dev/null 2>&1", (const char *)command, current->path);
-	return (struct bench_result){ current->samples };
+	const char *status = bench_scratch("status");
+	const double samples = bench_shell_number(
+		"{ %s %s 2>/dev/null; echo $? >%s; } | awk '%s END { printf \"%%d\", n }' && "
+		"grep -qx 0 %s",
+		command->text, current->path, status, command->count_samples, status);
+
+	if ((uint64_t)samples != current->samples)
+		bench_fail("%s shows %.0f of %ju samples", command->text, samples,
+			   (uintmax_t)current->samples);
+	command->checked = current;
 }
 
-static char *dump(const char *option)
+static struct bench_result by_command(void *context)
 {
-	char *command;
+	struct command *command = context;
 
-	bench_ok(asprintf(&command, "%s %s", bench_built("examples/perfring-dump"), option));
-	return command;
+	if (command->checked != current)
+		check_output(command);
+
+	const struct bench_usage usage =
+		bench_shell("%s %s >/dev/null 2>&1", command->text, current->path);
+
+	return (struct bench_result){ current->samples, current->checksum, usage.wall_ns };
 }
 
-static void measure(struct recording *recording)
+static struct command perf_stats = { "perf report --stats -i",
+				     "/ SAMPLE events:/ && !n { n = $3 }" };
+static struct command perf_folded = {
+	"perf report --stdio -n -g folded --no-children --no-inline -i",
+	"/^ +[0-9.]+% +[0-9]+ / { n += $2 }"
+};
+static struct command perf_text = { "perf script --no-inline -i", "/ cpu-clock[:a-z]*: / { n++ }" };
+
+static struct command dump(const char *option, const char *count_samples)
 {
+	return (struct command){ bench_text("%s %s", bench_built("examples/perfring-dump"), option),
+				 count_samples };
+}
+
+static void choose(struct recording *recording)
+{
+	const struct bench_result contents = read_recording(recording->path, false);
 	struct stat status;
 
-	current = recording;
 	bench_ok(stat(recording->path, &status));
 	recording->size = (uint64_t)status.st_size;
-	recording->samples = read_recording(false).items;
-	printf("\n%s: %llu samples, %.0f MiB\n", strrchr(recording->path, '/') + 1,
-	       (unsigned long long)recording->samples, (double)recording->size / MIB);
+	recording->samples = contents.items;
+	recording->checksum = contents.checksum;
+	current = recording;
+	printf("\n%s: %ju samples, %.0f MiB\n", strrchr(recording->path, '/') + 1,
+	       (uintmax_t)recording->samples, (double)recording->size / MIB);
 }
 
-/* Two copies of `work` run in a loop until perf has written `size`. */
-static struct recording record(const char *name, const char *options, const char *size,
-			       const char *work)
+/* Two copies of `work` run in a loop until perf has written 200 MiB, and ends them. */
+static struct recording record(const char *name, const char *options, const char *work)
 {
 	const char *path = bench_scratch(name), *done = bench_scratch("done");
 
-	bench_shell("perf record -q -N -e cpu-clock %s --max-size=%s -o %s -- sh -c '"
+	bench_shell("perf record -q -N -e cpu-clock %s --max-size=200M -o %s -- sh -c '"
 		    "trap \"touch %s; wait; rm %s\" TERM; "
-		    "for i in 1 2; do while [ ! -e %s ]; do %s; done & done; wait' >/dev/null "
-		    "2>&1; true",
-		    options, size, path, done, done, done, work);
+		    "for i in 1 2; do while [ ! -e %s ]; do %s; done & done; wait' >/dev/null 2>&1",
+		    options, path, done, done, done, work);
 	return (struct recording){ path };
 }
 
 static void race_reading(void)
 {
 	bench_run(&(struct bench_race){
-		.title = "every field and callchain entry, in time order",
+		.title = "Every field and callchain entry, in time order",
 		.item = "sample",
 		.rounds = 9,
 		.contenders = {
 			{ "libperfring", BENCH_OURS, in_time_order },
-			{ "perf report --stats", BENCH_LIMIT, by_command, 2.5, "perf report --stats -i" },
+			{ "perf report --stats", BENCH_PEER, by_command, &perf_stats,
+			  "only counts records, and is a process to start" },
 			{ "libperfring, file order", BENCH_LIMIT, in_file_order },
 			{ "read(2) alone", BENCH_LIMIT, only_read },
 		},
 	});
 }
 
-static void race_command(const char *title, const char *option, char *peer, enum bench_role role,
-			 double target)
+static void race_command(const char *title, struct command ours, struct command *peer,
+			 const char *differs)
 {
-	char *ours = dump(option);
-
 	bench_run(&(struct bench_race){
 		.title = title,
 		.item = "sample",
 		.rounds = 3,
-		.contenders = { { "perfring-dump", BENCH_OURS, by_command, 0, ours },
-				{ "perf", role, by_command, target, peer } },
+		.contenders = { { "perfring-dump", BENCH_OURS, by_command, &ours },
+				{ "perf", BENCH_PEER, by_command, peer, differs } },
 	});
-	free(ours);
+}
+
+static void race_folding_and_text(const char *contents)
+{
+	race_command(bench_text("--folded, %s", contents), dump("--folded", "{ n += $NF }"),
+		     &perf_folded, "also sorts by symbol, but prints only stacks above 0.5%");
+	race_command(bench_text("Text, %s", contents), dump("", "$2 == \"SAMPLE\" { n++ }"),
+		     &perf_text, NULL);
 }
 
 /* Writes the samples `times` over, each time later. */
@@ -188,87 +232,95 @@ static struct recording repeat(const char *path, unsigned int times)
 	return (struct recording){ path };
 }
 
-static struct bench_result by_writer(void *path)
+static const char *copy_path;
+
+/* A copy must hold what the recording holds. */
+static struct bench_result check_copy(uint64_t ns)
 {
-	repeat(path, 1);
-	return (struct bench_result){ current->samples };
+	struct bench_result result = read_recording(copy_path, false);
+
+	result.ns = ns;
+	unlink(copy_path);
+	return result;
 }
 
-static void remove_copy(void *path)
+static struct bench_result copy_by_writer(void *unused)
 {
-	unlink(path);
+	const uint64_t start = bench_now();
+
+	(void)unused;
+	repeat(copy_path, 1);
+	return check_copy(bench_now() - start);
+}
+
+static struct bench_result copy_by_command(void *command)
+{
+	return check_copy(
+		bench_shell("%s %s >/dev/null 2>&1", (const char *)command, current->path).wall_ns);
 }
 
 static void race_writing(void)
 {
-	char *copy = strdup(bench_scratch("copy")), *inject, *dd;
-
-	bench_ok(asprintf(&inject, "perf inject -o %s -i", copy));
-	bench_ok(asprintf(&dd, "dd bs=256k of=%s <", copy));
+	copy_path = bench_scratch("copy");
 	bench_run(&(struct bench_race){
-		.title = "read, and write again",
+		.title = "Read, and write again",
 		.item = "sample",
 		.rounds = 3,
-		.context = copy,
-		.before_run = remove_copy,
-		.contenders = { { "libperfring", BENCH_OURS, by_writer },
-				{ "perf inject", BENCH_PEER, by_command, 2, inject },
-				{ "dd", BENCH_LIMIT, by_command, 0, dd } },
+		.contenders = { { "libperfring", BENCH_OURS, copy_by_writer },
+				{ "perf inject", BENCH_PEER, copy_by_command,
+				  bench_text("perf inject -o %s -i", copy_path) },
+				{ "dd", BENCH_LIMIT, copy_by_command,
+				  bench_text("dd bs=256k of=%s <", copy_path) } },
 	});
-	free(inject);
-	free(dd);
-	free(copy);
 }
 
-static void weigh(struct recording recording)
+static void measure_growth(void)
 {
-	char *command = dump("--stats");
-	struct recording *before = current;
+	const char *tool = bench_built("examples/perfring-dump");
+	struct bench_series memory = { .count = 0 }, time = { .count = 0 }, folded = { .count = 0 };
 
-	measure(&recording);
+	while (time.count < bench_rounds(3)) {
+		struct bench_usage usage =
+			bench_shell("%s --stats %s >/dev/null", tool, current->path);
 
-	const struct bench_usage usage = bench_shell("%s %s >/dev/null", command, recording.path);
-
-	bench_figure("peak RSS of --stats", (double)usage.peak_rss_kib / 1024, "MiB", 64);
-	bench_figure("time of --stats",
-		     (double)usage.wall_ns / 1e3 / ((double)recording.size / MIB), "us a MiB", 0);
-	free(command);
-	command = dump("--folded");
-	bench_figure(
-		"peak RSS of --folded, with its stacks",
-		(double)bench_shell("%s %s >/dev/null 2>&1", command, recording.path).peak_rss_kib /
-			1024,
-		"MiB", 0);
-	free(command);
-	current = before;
+		bench_add(&memory, (double)usage.peak_rss_kib / 1024);
+		bench_add(&time, (double)usage.wall_ns / 1e3 / ((double)current->size / MIB));
+		usage = bench_shell("%s --folded %s >/dev/null 2>&1", tool, current->path);
+		bench_add(&folded, (double)usage.peak_rss_kib / 1024);
+	}
+	bench_print_series("peak RSS of --stats", &memory, "MiB");
+	bench_print_series("time of --stats", &time, "us a MiB");
+	bench_print_series("peak RSS of --folded, with its stacks", &folded, "MiB");
 }
 
 int main(void)
 {
-	/* Nothing that Debian ships has frame pointers but the kernel, so that is where to be deep.
+	/* Of what Debian ships, only the kernel has frame pointers. So this spends its time there.
 	 */
 	static const char work[] = "find /usr -type f; tar -cf - /usr/include | cat";
 	static const char python[] =
 		"/usr/bin/python3 -c \"import ast,inspect; "
 		"[ast.unparse(ast.parse(inspect.getsource(inspect))) for _ in range(20)]\"";
-	struct recording callchains = record("callchains", "-g -F 50000", "200M", work);
+	static struct recording callchains, ten_times, dumps;
 
+	callchains = record("callchains", "-g -F 50000", work);
 	bench_shell("perf --version");
-	measure(&callchains);
+	choose(&callchains);
 	race_reading();
 	if (strcmp(bench_linkage(), "static") == 0)
 		return 0;
 	race_writing();
-	race_command("--stats", "--stats", "perf report --stats -i", BENCH_LIMIT, 2.5);
-	race_command("--folded, callchains", "--folded", FOLDED_BY_PERF, BENCH_PEER, 10);
-	race_command("text", "", "perf script -i", BENCH_PEER, 5);
-	weigh(callchains);
-	weigh(repeat(bench_scratch("ten-times"), 10));
+	race_command("--stats", dump("--stats", "$1 == \"SAMPLE\" { n = $2 }"), &perf_stats, NULL);
+	race_folding_and_text("callchains");
+	measure_growth();
 
-	struct recording dumps = record("dwarf", "--call-graph dwarf -F 2000", "200M", python);
+	ten_times = repeat(bench_scratch("ten-times"), 10);
+	choose(&ten_times);
+	measure_growth();
+	unlink(ten_times.path);
 
-	measure(&dumps);
-	race_command("--folded, stack dumps", "--folded", FOLDED_BY_PERF, BENCH_PEER, 10);
-	race_command("text, stack dumps", "", "perf script --no-inline -i", BENCH_PEER, 5);
+	dumps = record("dwarf", "--call-graph dwarf -F 2000", python);
+	choose(&dumps);
+	race_folding_and_text("stack dumps");
 	return 0;
 }

@@ -15,8 +15,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#define MOST_ROUNDS 1001
-
 struct perfring_error bench_error;
 
 void bench_fail(const char *format, ...)
@@ -60,18 +58,21 @@ const char *bench_linkage(void)
 	return dlopen("libperfring.so.0", RTLD_LAZY | RTLD_NOLOAD) ? "shared" : "static";
 }
 
-static const char *join(const char *folder, const char *name)
+char *bench_text(const char *format, ...)
 {
-	char *path;
+	va_list args;
+	char *text;
 
-	if (asprintf(&path, "%s/%s", folder, name) < 0)
+	va_start(args, format);
+	if (vasprintf(&text, format, args) < 0)
 		bench_fail("out of memory");
-	return path;
+	va_end(args);
+	return text;
 }
 
 const char *bench_built(const char *path)
 {
-	return join(BENCH_BUILD_ROOT, path);
+	return bench_text("%s/%s", BENCH_BUILD_ROOT, path);
 }
 
 static char scratch[] = "/var/tmp/perfring-bench-XXXXXX";
@@ -91,11 +92,12 @@ static void remove_scratch(void)
 
 const char *bench_scratch(const char *name)
 {
-	if (!scratch_owner && (!mkdtemp(scratch) || atexit(remove_scratch) != 0))
-		bench_fail("cannot make %s", scratch);
-	if (!scratch_owner)
+	if (!scratch_owner) {
+		if (!mkdtemp(scratch) || atexit(remove_scratch) != 0)
+			bench_fail("cannot make %s", scratch);
 		scratch_owner = getpid();
-	return join(scratch, name);
+	}
+	return bench_text("%s/%s", scratch, name);
 }
 
 static uint64_t nanoseconds(struct timeval time)
@@ -127,55 +129,102 @@ struct bench_usage bench_shell(const char *format, ...)
 				     (uint64_t)usage.ru_maxrss };
 }
 
+double bench_shell_number(const char *format, ...)
+{
+	char command[4 * PATH_MAX], line[64] = "", *end;
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(command, sizeof(command), format, args);
+	va_end(args);
+
+	FILE *output = popen(command, "re");
+
+	if (!output || !fgets(line, sizeof(line), output) || pclose(output) != 0)
+		bench_fail("failed: %s", command);
+
+	const double number = strtod(line, &end);
+
+	if (end == line)
+		bench_fail("no number came from: %s", command);
+	return number;
+}
+
 static int by_value(const void *left, const void *right)
 {
-	return (*(const double *)left > *(const double *)right) -
-	       (*(const double *)left < *(const double *)right);
+	const double first = *(const double *)left, second = *(const double *)right;
+
+	return (first > second) - (first < second);
 }
 
-static const char *verdict(bool met)
+/* From 0 for the least value, over 2 for the median, to 4 for the greatest. */
+static double quartile(const struct bench_series *series, size_t which)
 {
-	return met ? "met" : "MISSED";
+	struct bench_series sorted = *series;
+
+	qsort(sorted.values, sorted.count, sizeof(*sorted.values), by_value);
+	return sorted.values[((sorted.count - 1) * which + 2) / 4];
 }
 
-static void print_time(double ns, const char *item)
+void bench_add(struct bench_series *series, double value)
 {
-	if (ns >= 1e6)
-		printf("%10.2f ms/%s", ns / 1e6, item);
-	else
-		printf("%10.2f ns/%s", ns, item);
+	if (series->count == BENCH_MOST_ROUNDS)
+		bench_fail("too many rounds");
+	series->values[series->count++] = value;
 }
 
-static void print_row(const struct bench_race *race, size_t index, const double *times,
-		      const double *ours, size_t rounds)
+size_t bench_rounds(size_t usual)
+{
+	const char *chosen = getenv("PERFRING_BENCH_ROUNDS");
+	const size_t rounds = chosen ? strtoul(chosen, NULL, 10) : usual;
+
+	if (rounds < 1 || rounds > BENCH_MOST_ROUNDS)
+		bench_fail("there can be 1 to %d rounds", BENCH_MOST_ROUNDS);
+	return rounds;
+}
+
+static void print_ratio(enum bench_role role, const struct bench_series *times,
+			const struct bench_series *ours)
+{
+	struct bench_series ratios = { .count = 0 };
+
+	for (size_t round = 0; round < times->count; round++) {
+		const double ratio = times->values[round] / ours->values[round];
+
+		bench_add(&ratios, role == BENCH_PEER ? ratio : 1 / ratio);
+	}
+	printf("   %s %.2fx (%.2f to %.2f)", role == BENCH_PEER ? "peer/ours" : "ours/limit",
+	       quartile(&ratios, 2), quartile(&ratios, 1), quartile(&ratios, 3));
+}
+
+static void print_race(const struct bench_race *race, const struct bench_series *times,
+		       size_t count)
 {
 	static const char *const roles[] = { "ours", "peer", "limit" };
-	const struct bench_contender *contender = &race->contenders[index];
-	const bool peer = contender->role == BENCH_PEER;
-	double sorted[MOST_ROUNDS];
+	const struct bench_series *ours = times;
 
-	memcpy(sorted, times, rounds * sizeof(double));
-	qsort(sorted, rounds, sizeof(double), by_value);
-	printf("  %-5s %-34s", roles[contender->role], contender->name);
-	print_time(sorted[rounds / 2], race->item);
-	if (contender->role != BENCH_OURS) {
-		for (size_t round = 0; round < rounds; round++)
-			sorted[round] =
-				peer ? times[round] / ours[round] : ours[round] / times[round];
-		qsort(sorted, rounds, sizeof(double), by_value);
+	printf("\n%s [%zu rounds]\n", race->title, times->count);
+	for (size_t i = 0; i < count; i++) {
+		const struct bench_contender *contender = &race->contenders[i];
+		const double ns = quartile(&times[i], 2);
 
-		const double ratio = sorted[rounds / 2];
-
-		printf("   %s %.2fx (%.2f to %.2f)", peer ? "peer/ours" : "ours/limit", ratio,
-		       sorted[rounds / 4], sorted[rounds - 1 - rounds / 4]);
-		if (contender->target > 0)
-			printf("   target %s %g: %s", peer ? ">=" : "<=", contender->target,
-			       verdict(peer ? ratio >= contender->target
-					    : ratio <= contender->target));
+		printf("  %-5s %-34s", roles[contender->role], contender->name);
+		if (ns >= 1e6)
+			printf("%10.2f ms/%s", ns / 1e6, race->item);
+		else
+			printf("%10.2f ns/%s", ns, race->item);
+		if (contender->role == BENCH_OURS)
+			ours = &times[i];
+		else
+			print_ratio(contender->role, &times[i], ours);
+		if (contender->differs)
+			printf("   [%s]", contender->differs);
+		putchar('\n');
 	}
-	putchar('\n');
+	fflush(stdout);
 }
 
+/* `*checksum` is that of the round's earlier runs, or 0 for the first. */
 static double time_once(const struct bench_race *race, const struct bench_contender *contender,
 			uint64_t *checksum)
 {
@@ -188,20 +237,19 @@ static double time_once(const struct bench_race *race, const struct bench_conten
 	const struct bench_result result = contender->run(context);
 	const uint64_t ns = result.ns ? result.ns : bench_now() - start;
 
-	if (result.items == 0 || (result.checksum && *checksum && result.checksum != *checksum))
-		bench_fail("%s: %s did not read what the others read", race->title,
-			   contender->name);
-	if (result.checksum)
-		*checksum = result.checksum;
+	if (result.items == 0 || result.checksum == 0)
+		bench_fail("%s: %s did nothing", race->title, contender->name);
+	if (*checksum && result.checksum != *checksum)
+		bench_fail("%s: %s has the checksum %ju, and the others %ju", race->title,
+			   contender->name, (uintmax_t)result.checksum, (uintmax_t)*checksum);
+	*checksum = result.checksum;
 	return (double)ns / (double)result.items;
 }
 
 void bench_run(const struct bench_race *race)
 {
-	static double times[BENCH_CONTENDERS][MOST_ROUNDS];
-	const char *chosen = getenv("PERFRING_BENCH_ROUNDS");
-	const long wanted = chosen ? strtol(chosen, NULL, 10) : race->rounds;
-	const size_t rounds = wanted > 0 ? PFR_MIN((size_t)wanted, MOST_ROUNDS) : 15;
+	struct bench_series times[BENCH_CONTENDERS] = { { .count = 0 } };
+	const size_t rounds = bench_rounds(race->rounds);
 	size_t count = 1;
 
 	while (count < BENCH_CONTENDERS && race->contenders[count].name)
@@ -213,22 +261,23 @@ void bench_run(const struct bench_race *race)
 			race->before_round(race->context);
 		/* Whoever runs first meets the coldest cache, so they take turns. */
 		for (size_t turn = 0; turn < count; turn++) {
-			const size_t index = (round + turn) % count;
+			const size_t i = (round + turn) % count;
 
-			times[index][round] = time_once(race, &race->contenders[index], &checksum);
+			bench_add(&times[i], time_once(race, &race->contenders[i], &checksum));
 		}
 	}
-	printf("\n%s [%zu rounds]\n", race->title, rounds);
-	for (size_t index = 0; index < count; index++)
-		print_row(race, index, times[index], times[0], rounds);
+	print_race(race, times, count);
+}
+
+void bench_figure(const char *name, double value, const char *unit)
+{
+	printf("  %-50s%10.2f %s\n", name, value, unit);
 	fflush(stdout);
 }
 
-void bench_figure(const char *name, double value, const char *unit, double ceiling)
+void bench_print_series(const char *name, const struct bench_series *series, const char *unit)
 {
-	printf("  %-40s%10.2f %s", name, value, unit);
-	if (ceiling > 0)
-		printf("   target <= %g: %s", ceiling, verdict(value <= ceiling));
-	putchar('\n');
+	printf("  %-50s%10.2f %s (%.2f to %.2f in %zu runs)\n", name, quartile(series, 2), unit,
+	       quartile(series, 0), quartile(series, 4), series->count);
 	fflush(stdout);
 }

@@ -11,16 +11,18 @@
 #include "base/compiler.h"
 
 #define BENCH_CONTENDERS 8
+#define BENCH_MOST_ROUNDS 1001
 
+/* A ratio is taken against the nearest contender above that is ours. The first must be ours. */
 enum bench_role {
 	BENCH_OURS,
-	BENCH_PEER,  /* the ratio is its time over ours; the target is a floor */
-	BENCH_LIMIT, /* the ratio is our time over its; the target is a ceiling */
+	BENCH_PEER,  /* the ratio is its time over ours */
+	BENCH_LIMIT, /* it does less than any tool could, and the ratio is our time over its */
 };
 
 struct bench_result {
 	uint64_t items;	   /* what the time is divided by */
-	uint64_t checksum; /* of what was read; must be the same for all, unless it is 0 */
+	uint64_t checksum; /* of the work done; never 0, and the same for all in a round */
 	uint64_t ns;	   /* for a run that times itself; 0 has the whole call timed */
 };
 
@@ -28,14 +30,14 @@ struct bench_contender {
 	const char *name;
 	enum bench_role role;
 	struct bench_result (*run)(void *context);
-	double target; /* for the ratio to the first contender, which is ours; 0 for none */
-	void *context; /* in place of the race's */
+	void *context;	     /* in place of the race's */
+	const char *differs; /* how its work differs from ours, if it does */
 };
 
 struct bench_race {
 	const char *title;
 	const char *item; /* such as "record" */
-	int rounds;	  /* by default 15; PERFRING_BENCH_ROUNDS overrides it */
+	size_t rounds;
 	void *context;
 	void (*before_round)(void *context); /* optional and untimed, like the next */
 	void (*before_run)(void *context);
@@ -45,8 +47,22 @@ struct bench_race {
 /* Prints each contender's median time, and each ratio with its quartiles. Exits on a wrong sum. */
 void bench_run(const struct bench_race *race);
 
-/* Prints a figure that is no race, such as peak memory, against a ceiling, or 0 for none. */
-void bench_figure(const char *name, double value, const char *unit, double ceiling);
+/* Prints a figure that is no race, such as peak memory. */
+void bench_figure(const char *name, double value, const char *unit);
+
+/* One figure from each of several runs. */
+struct bench_series {
+	double values[BENCH_MOST_ROUNDS];
+	size_t count;
+};
+
+void bench_add(struct bench_series *series, double value);
+
+/* Prints the median and the range. */
+void bench_print_series(const char *name, const struct bench_series *series, const char *unit);
+
+/* Returns `usual`, unless PERFRING_BENCH_ROUNDS says otherwise. */
+size_t bench_rounds(size_t usual);
 
 /* Pass `&bench_error` to a call; this exits with its message if the result is negative. */
 extern struct perfring_error bench_error;
@@ -74,5 +90,11 @@ struct bench_usage {
 
 /* Runs a shell command, which must succeed. */
 struct bench_usage bench_shell(const char *format, ...) PFR_PRINTF(1);
+
+/* The same for a command that prints a number, which it returns. */
+double bench_shell_number(const char *format, ...) PFR_PRINTF(1);
+
+/* Returns a string that is never freed. */
+char *bench_text(const char *format, ...) PFR_PRINTF(1);
 
 #endif

@@ -71,7 +71,7 @@ int main(void)
 	bench_run(&(struct bench_race){ title, "sample", 21,
 					.contenders = {
 						{ "perfring_ring_next", BENCH_OURS, run },
-						{ "libperf", BENCH_PEER, run, 0, title },
+						{ "libperf", BENCH_PEER, run, title },
 					} });
 	return 0;
 }

@@ -153,7 +153,12 @@ static struct bench_result distinct_ours(void *binary)
 	return name_ours(binary, PLACES);
 }
 
-static struct bench_result many_theirs(void *binary)
+static struct bench_result few_ours(void *binary)
+{
+	return name_ours(binary, PEER_FRAMES);
+}
+
+static struct bench_result few_theirs(void *binary)
 {
 	return name_theirs(binary, PEER_FRAMES);
 }
@@ -176,15 +181,19 @@ static void measure_sharing(const struct binary *binary)
 		name(system, pid, binary->offsets);
 		one = pid == 1 ? heap_kib() - before : one;
 	}
-	bench_figure("heap for 1,000 processes over that for one", (heap_kib() - before) / one, "x",
-		     1.5);
+	bench_figure("heap for 1,000 processes over that for one", (heap_kib() - before) / one,
+		     "x");
 
-	const uint64_t start = bench_now();
+	struct bench_series times = { .count = 0 };
 
-	for (size_t i = 0; i < FRAMES; i++)
-		chain(system, 1, binary->offsets + i * 31 % 2000, 20);
-	bench_figure("a callchain of 20 frames to its stack",
-		     (double)(bench_now() - start) / FRAMES, "ns", 0);
+	while (times.count < bench_rounds(5)) {
+		const uint64_t start = bench_now();
+
+		for (size_t i = 0; i < FRAMES; i++)
+			chain(system, 1, binary->offsets + i * 31 % 2000, 20);
+		bench_add(&times, (double)(bench_now() - start) / FRAMES);
+	}
+	bench_print_series("a callchain of 20 frames to its stack", &times, "ns");
 	perfring_system_free(system);
 }
 
@@ -200,21 +209,25 @@ static void measure_outside_reads(void)
 	while (result == -EAGAIN)
 		result = perfring_system_read_stack(system, child, child, &stack, &bench_error);
 
-	const uint64_t start = bench_now();
+	struct bench_series times = { .count = 0 };
 
-	for (int i = 0; i < 2000 && result == 0; i++)
+	while (times.count < 1000 && result == 0) {
+		const uint64_t start = bench_now();
+
 		result = perfring_system_read_stack(system, child, child, &stack, &bench_error);
-	bench_figure("a blocked thread's stack, with no capture",
-		     (double)(bench_now() - start) / 2000e3, "us", 100);
+		bench_add(&times, (double)(bench_now() - start) / 1e3);
+	}
 	kill(child, SIGKILL);
 	waitpid(child, NULL, 0);
 	bench_ok(result);
+	bench_print_series("a blocked thread's stack, with no capture", &times, "us");
 	perfring_system_free(system);
 }
 
 int main(int argc, char **argv)
 {
 	static struct binary binary;
+	static struct bench_series first_name;
 	struct stat status;
 	char title[256];
 
@@ -229,13 +242,17 @@ int main(int argc, char **argv)
 	bench_run(&(struct bench_race){
 		.title = title,
 		.item = "frame",
-		.rounds = 3,
+		.rounds = 5,
 		.context = &binary,
 		.contenders = { { "a million, at 20,000 places", BENCH_OURS, many_ours },
 				{ "20,000, each new", BENCH_OURS, distinct_ours },
-				{ "libdwfl, the first 500", BENCH_PEER, many_theirs, 10 } },
+				{ "the first 500", BENCH_OURS, few_ours },
+				{ "libdwfl, the first 500", BENCH_PEER, few_theirs, NULL,
+				  "does not demangle" } },
 	});
-	bench_figure("the first name", (double)name_ours(&binary, 1).ns / 1e6, "ms", 50);
+	while (first_name.count < bench_rounds(5))
+		bench_add(&first_name, (double)name_ours(&binary, 1).ns / 1e6);
+	bench_print_series("the first name", &first_name, "ms");
 	measure_sharing(&binary);
 	return 0;
 }

@@ -102,7 +102,7 @@ static void open_deck(struct deck *deck, size_t count, bool ordered)
 	}
 }
 
-static void race(size_t rings, int rounds, double target)
+static void race(size_t rings, size_t rounds)
 {
 	struct deck *decks = calloc(2, sizeof(*decks));
 	char title[100];
@@ -121,9 +121,8 @@ static void race(size_t rings, int rounds, double target)
 		start_round,
 		deal,
 		{
-			{ "perfring_stream_next", BENCH_OURS, run_ordered, 0, &decks[0] },
-			{ "unordered drain and decode", BENCH_LIMIT, run_unordered, target,
-			  &decks[1] },
+			{ "perfring_stream_next", BENCH_OURS, run_ordered, &decks[0] },
+			{ "unordered drain and decode", BENCH_LIMIT, run_unordered, &decks[1] },
 		} });
 	free(decks);
 }
@@ -131,7 +130,7 @@ static void race(size_t rings, int rounds, double target)
 int main(void)
 {
 	bench_pin(0);
-	race(2, 501, 4);
-	race(MOST_RINGS, 21, 12);
+	race(2, 501);
+	race(MOST_RINGS, 21);
 	return 0;
 }

@@ -17,3 +17,8 @@ if libperf_folder != ''
     link_args: [libperf_folder / 'lib/libperf.a', libperf_folder / 'objects/libapi.a'],
   )
 endif
+
+libunwind_peer_dep = declare_dependency(
+  sources: files('libunwind-peer.c'),
+  dependencies: dependency('libunwind-generic', required: false, disabler: true),
+)
