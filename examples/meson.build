@@ -23,12 +23,17 @@ executable(
 
 executable(
   'perfring-dump',
+  'perfring-dump/counts.c',
   'perfring-dump/fields.c',
   'perfring-dump/header.c',
-  'perfring-dump/line.c',
+  'perfring-dump/json.c',
   'perfring-dump/main.c',
+  'perfring-dump/options.c',
+  'perfring-dump/profile.c',
   'perfring-dump/progress.c',
-  dependencies: examples_common_dep,
+  'perfring-dump/selection.c',
+  'perfring-dump/text.c',
+  dependencies: perfring_dep,
   install: true,
   install_rpath: tool_rpath,
 )

@@ -1,119 +1,184 @@
 // SPDX-License-Identifier: MIT
 /* The functions in which a command, with its threads and children, spends its CPU time. */
 #include <errno.h>
+#include <inttypes.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include <perfring/perfring.h>
 
-#include "tally.h"
-#include "text.h"
+#define SHOWN_FUNCTIONS 20
+
+/* A function's samples: in it, and in it or in what it calls. */
+enum {
+	SELF,
+	TOTAL
+};
+
+static const struct perfring_profile_options by_function = {
+	.size = sizeof(by_function),
+	.labels = (const char *const[]){ "function", NULL },
+	.values = (const struct perfring_measure[]){ { "self", "count" },
+						     { "total", "count" },
+						     { NULL } },
+};
 
 static struct perfring_error error;
-static struct tally self, total; /* samples by symbol: in it, and in it or under it */
-static double samples, cut;
+static struct perfring_command *command;
+static struct perfring_capture *capture;
+static struct perfring_system *traced;
+static struct perfring_profile *stacks, *functions;
+static volatile sig_atomic_t command_pid;
 
-static int add(struct tally *tally, const struct perfring_symbol *symbol)
+static void pass_on(int number)
 {
-	struct tally_entry *entry = tally_get(tally, &symbol, sizeof(symbol));
+	const int saved_errno = errno;
 
-	if (entry)
-		entry->sum++;
-	return entry ? 0 : out_of_memory(&error);
+	kill(command_pid, number);
+	errno = saved_errno;
 }
 
-static int add_sample(struct perfring_system *system, const struct perfring_record *record)
+static int sample_command(void)
 {
-	static const struct perfring_symbol *seen[8192];
-	const struct perfring_symbol *symbol;
-	const struct perfring_stack *stack;
-	size_t count = 0, at;
+	struct perfring_record record;
+	struct perfring_attr attr;
+	int ret;
 
-	if (perfring_system_stack(system, record, &stack, &error) < 0)
+	if (perfring_attr_parse(&attr, "cpu-clock:u", &error) < 0)
 		return -1;
-	samples++;
-	cut += stack->cut;
-	for (size_t i = 0; i < stack->depth && count < sizeof(seen) / sizeof(*seen); i++) {
-		if (perfring_system_symbol(system, stack->frames[i], &symbol, &error) < 0)
-			return -1;
-		/* A recursive function counts once. */
-		for (at = 0; at < count && seen[at] != symbol;)
-			at++;
-		if ((at == count && add(&total, seen[count++] = symbol) < 0) ||
-		    (i == 0 && add(&self, symbol) < 0))
+	perfring_attr_set_frequency(&attr, 999);
+	perfring_attr_sample_stacks(&attr, PERFRING_STACKS_DWARF);
+	if (perfring_capture_add(capture, &attr, NULL, &error) < 0 ||
+	    perfring_capture_run(capture, command, &error) < 0)
+		return -1;
+	while ((ret = perfring_stream_next(perfring_capture_stream(capture), &record, -1,
+					   &error))) {
+		if (ret == -EINTR)
+			continue;
+		if (ret < 0 || perfring_profile_update(stacks, &record, &error) < 0)
 			return -1;
 	}
 	return 0;
 }
 
-static int by_sum(const void *left, const void *right)
+/* Signals end the command, even before it has started, and the report follows. */
+static int sample_with_signals(void)
 {
-	const struct tally_entry *const *a = left, *const *b = right;
+	command_pid = perfring_command_pid(command);
+	signal(SIGTERM, pass_on);
+	signal(SIGINT, SIG_IGN); /* Ctrl-C reaches the command by itself. */
 
-	return ((*a)->sum < (*b)->sum) - ((*a)->sum > (*b)->sum);
+	const int ret = sample_command();
+
+	signal(SIGTERM, SIG_DFL);
+	signal(SIGINT, SIG_DFL);
+	return ret;
 }
 
-static void report(uint64_t lost)
+/* Returns NULL on failure. */
+static const char *name_of(perfring_frame frame)
 {
-	printf("%.0f samples, %.0f with a cut stack, %ju records lost\n   self   total  function\n",
-	       samples, cut, (uintmax_t)lost);
-	if (self.count > 0)
-		qsort(self.entries, self.count, sizeof(*self.entries), by_sum);
-	for (size_t i = 0; i < self.count && i < 20; i++) {
-		const struct perfring_symbol *symbol;
+	const struct perfring_symbol *symbol;
 
-		memcpy(&symbol, self.entries[i]->key, sizeof(symbol));
-		printf("%6.1f%% %6.1f%%  ", 100 * (double)self.entries[i]->sum / samples,
-		       100 * (double)tally_get(&total, &symbol, sizeof(symbol))->sum / samples);
-		text_write(stdout, symbol->name, TEXT_TERMINAL);
-		putchar('\n');
+	return perfring_system_symbol(traced, frame, &symbol, &error) < 0 ? NULL : symbol->name;
+}
+
+/* The frames before `index` have been named. */
+static bool is_recursion(const struct perfring_stack *stack, size_t index, const char *name)
+{
+	while (index-- > 0)
+		if (strcmp(name_of(stack->frames[index]), name) == 0)
+			return true;
+	return false;
+}
+
+static int add_functions(const struct perfring_stack *stack, uint64_t samples)
+{
+	for (size_t i = 0; i < stack->depth; i++) {
+		const uint64_t values[] = { [SELF] = i == 0 ? samples : 0, [TOTAL] = samples };
+		const char *name = name_of(stack->frames[i]);
+
+		if (!name)
+			return -1;
+		if (!is_recursion(stack, i, name) &&
+		    perfring_profile_add(functions, NULL, &name, values, &error) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+/* `top` is in order, with NULL in its free places. */
+static void keep_if_busy(const struct perfring_entry **top, const struct perfring_entry *function)
+{
+	for (size_t i = 0; i < SHOWN_FUNCTIONS && function; i++) {
+		const struct perfring_entry *holder = top[i];
+
+		if (function->values[SELF] > (holder ? holder->values[SELF] : 0)) {
+			top[i] = function;
+			function = holder;
+		}
 	}
 }
 
-static int profile(struct perfring_capture *capture, struct perfring_system *system, char **command)
+static int report(void)
 {
-	struct perfring_stream *stream = perfring_capture_stream(capture);
-	struct perfring_record record;
-	struct perfring_attr attr;
-	int ret = perfring_attr_parse(&attr, "cpu-clock:u", &error);
+	const struct perfring_profile_stats *stats = perfring_profile_stats(stacks);
+	const struct perfring_entry *entry, *top[SHOWN_FUNCTIONS] = { NULL };
 
-	perfring_attr_set_frequency(&attr, 999);
-	perfring_attr_sample_stacks(&attr, PERFRING_STACKS_DWARF);
-	if (ret < 0 || perfring_capture_add(capture, &attr, NULL, &error) < 0 ||
-	    perfring_capture_spawn(capture, command, &error) < 0)
-		return -1;
-	signal(SIGINT, SIG_IGN); /* Ctrl-C ends the command, and the report follows. */
-	while ((ret = perfring_stream_next(stream, &record, -1, &error)) != 0)
-		if (ret < 0 ? ret != -EINTR
-			    : perfring_system_update(system, &record, &error) < 0 ||
-				      (record.type == PERF_RECORD_SAMPLE &&
-				       add_sample(system, &record) < 0))
+	for (size_t i = 0; (entry = perfring_profile_entry(stacks, i)); i++)
+		if (add_functions(entry->stack, entry->values[0]) < 0)
 			return -1;
-	report(perfring_stream_stats(stream)->lost);
-	return perfring_capture_wait(capture, &error);
+	for (size_t i = 0; (entry = perfring_profile_entry(functions, i)); i++)
+		keep_if_busy(top, entry);
+	printf("%" PRIu64 " samples, %" PRIu64 " with a cut stack, %" PRIu64 " records lost\n",
+	       stats->samples, stats->cut, stats->lost);
+	puts("   self   total  function");
+	for (size_t i = 0; i < SHOWN_FUNCTIONS && top[i]; i++) {
+		printf("%6.1f%% %6.1f%%  ",
+		       100 * (double)top[i]->values[SELF] / (double)stats->samples,
+		       100 * (double)top[i]->values[TOTAL] / (double)stats->samples);
+		perfring_text_write(stdout, top[i]->labels[0]);
+		putchar('\n');
+	}
+	return 0;
+}
+
+/* Returns the command's exit status, or -1. */
+static int profile(char **argv)
+{
+	if (perfring_system_new(&traced, NULL, &error) < 0 ||
+	    perfring_profile_new(&stacks, traced, NULL, &error) < 0 ||
+	    perfring_profile_new(&functions, NULL, &by_function, &error) < 0 ||
+	    perfring_capture_new(&capture, NULL, &error) < 0 ||
+	    perfring_command_new(&command, argv, &error) < 0)
+		return -1;
+	if (sample_with_signals() < 0 || report() < 0)
+		return -1;
+	return perfring_command_wait(command, &error);
 }
 
 int main(int argc, char **argv)
 {
-	char **command = argv + 1 + (argc > 1 && strcmp(argv[1], "--") == 0);
-	struct perfring_capture *capture = NULL;
-	struct perfring_system *system = NULL;
-	int status = -1;
+	const bool has_dashes = argc > 1 && strcmp(argv[1], "--") == 0;
+	char **words = argv + (has_dashes ? 2 : 1);
 
-	if (!*command || (command == argv + 1 && **command == '-')) {
+	if (!words[0] || (!has_dashes && words[0][0] == '-')) {
 		fputs("usage: profile [--] COMMAND...\n", stderr);
 		return 2;
 	}
-	if (perfring_capture_new(&capture, NULL, &error) == 0 &&
-	    perfring_system_new(&system, NULL, &error) == 0)
-		status = profile(capture, system, command);
-	if (status < 0)
-		fprintf(stderr, "profile: %s\n", error.message);
-	tally_free(&self);
-	tally_free(&total);
-	perfring_system_free(system);
+
+	const int status = profile(words);
+
+	if (status < 0) {
+		fputs("profile: ", stderr);
+		perfring_text_write(stderr, error.message);
+		fputc('\n', stderr);
+	}
 	perfring_capture_free(capture);
+	perfring_command_free(command);
+	perfring_profile_free(functions);
+	perfring_profile_free(stacks);
+	perfring_system_free(traced);
 	return status < 0 ? 1 : status;
 }

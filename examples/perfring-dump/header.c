@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: MIT
+#include "header.h"
+
 #include <inttypes.h>
 #include <time.h>
 
-#include "print.h"
-#include "text.h"
+#include <perfring/report.h>
 
 #define MIB (1U << 20)
 
+/* By their bits in an attr's sample_type. */
 static const char *const sample_fields[] = {
 	"IP",
 	"TID",
@@ -35,17 +37,17 @@ static const char *const sample_fields[] = {
 	"WEIGHT_STRUCT",
 };
 
-static void start(const char *title, const char *text)
+static void begin_line(const char *title, const char *text)
 {
 	printf("# %-12s ", title);
-	text_write(stdout, text, TEXT_TERMINAL);
+	perfring_text_write(stdout, text);
 }
 
 static void print_text(const char *title, const char *text)
 {
 	if (!*text)
 		return;
-	start(title, text);
+	begin_line(title, text);
 	putchar('\n');
 }
 
@@ -53,9 +55,10 @@ static void print_list(const char *title, const char *const *words)
 {
 	if (!*words)
 		return;
-	for (start(title, *words++); *words; words++) {
+	begin_line(title, *words);
+	for (words++; *words; words++) {
 		putchar(' ');
-		text_write(stdout, *words, TEXT_TERMINAL);
+		perfring_text_write(stdout, *words);
 	}
 	putchar('\n');
 }
@@ -65,7 +68,7 @@ static void print_machine(const struct perfring_header *header)
 	print_text("cpu", header->cpu_description);
 	print_text("cpu id", header->cpu_id);
 	if (header->cpus_available) {
-		start("cpus", "");
+		begin_line("cpus", "");
 		printf("%u online of %u\n", header->cpus_online, header->cpus_available);
 	}
 	print_list("sockets", header->socket_cpus);
@@ -73,20 +76,20 @@ static void print_machine(const struct perfring_header *header)
 	for (size_t i = 0; i < header->pmu_count; i++) {
 		if (!*header->pmus[i].cpus)
 			continue;
-		start("core type", header->pmus[i].name);
+		begin_line("core type", header->pmus[i].name);
 		fputs(": CPUs ", stdout);
-		text_write(stdout, header->pmus[i].cpus, TEXT_TERMINAL);
+		perfring_text_write(stdout, header->pmus[i].cpus);
 		putchar('\n');
 	}
 	if (header->memory) {
-		start("memory", "");
+		begin_line("memory", "");
 		printf("%" PRIu64 " MiB\n", header->memory / MIB);
 	}
 	for (size_t i = 0; i < header->node_count; i++) {
-		start("node", "");
+		begin_line("node", "");
 		printf("%u: %" PRIu64 " MiB, CPUs ", header->nodes[i].id,
 		       header->nodes[i].memory / MIB);
-		text_write(stdout, header->nodes[i].cpus, TEXT_TERMINAL);
+		perfring_text_write(stdout, header->nodes[i].cpus);
 		putchar('\n');
 	}
 }
@@ -100,7 +103,7 @@ static void print_clock(const struct perfring_header *header)
 	if (!header->wall_time || !gmtime_r(&seconds, &parts))
 		return;
 	strftime(date, sizeof(date), "%F %T", &parts);
-	start("clock", "");
+	begin_line("clock", "");
 	printf("clockid %d read %" PRIu64 ".%09" PRIu64 " at %s.%09" PRIu64 " UTC\n",
 	       header->clockid, header->clock_time / 1000000000, header->clock_time % 1000000000,
 	       date, header->wall_time % 1000000000);
@@ -111,7 +114,7 @@ static void print_event(const struct perfring_stream_event *event)
 	const struct perfring_attr *attr = event->attr;
 	char separator = ' ';
 
-	start(attr->joins_group ? "  with" : "event", attr->name);
+	begin_line(attr->joins_group ? "  with" : "event", attr->name);
 	printf(": type %u, config 0x%" PRIx64 ", %s %" PRIu64 ", %zu ids,", attr->type,
 	       attr->config, attr->freq ? "frequency" : "period", attr->sample_period,
 	       event->id_count);
@@ -130,7 +133,7 @@ void print_header(struct perfring_file *file)
 	const struct perfring_stream *stream = perfring_file_stream(file);
 	const struct perfring_origin *origin = header->origin;
 
-	start("format", header->pipe ? "pipe mode" : "file mode");
+	begin_line("format", header->pipe ? "pipe mode" : "file mode");
 	printf("%s%s%s\n", header->compressed ? ", zstd" : "",
 	       header->swapped ? ", other byte order" : "",
 	       header->incomplete ? ", incomplete" : "");
@@ -145,11 +148,11 @@ void print_header(struct perfring_file *file)
 	for (size_t i = 0; i < perfring_stream_event_count(stream); i++)
 		print_event(perfring_stream_event_at(stream, i));
 	for (size_t i = 0; i < origin->file_count; i++) {
-		start("build id", "");
+		begin_line("build id", "");
 		for (size_t byte = 0; byte < origin->files[i].build_id.size; byte++)
 			printf("%02x", origin->files[i].build_id.bytes[byte]);
 		putchar(' ');
-		text_write(stdout, origin->files[i].path, TEXT_TERMINAL);
+		perfring_text_write(stdout, origin->files[i].path);
 		putchar('\n');
 	}
 }

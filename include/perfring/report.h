@@ -141,6 +141,10 @@ PERFRING_API void perfring_printer_address(struct perfring_printer *printer, con
 PERFRING_API void perfring_printer_addresses(struct perfring_printer *printer, const char *name,
 					     const uint64_t *addresses, size_t count);
 
+/** Adds bytes as a string of two hexadecimal digits for each. */
+PERFRING_API void perfring_printer_hex(struct perfring_printer *printer, const char *name,
+				       const void *bytes, size_t size);
+
 /** Adds true or false. */
 PERFRING_API void perfring_printer_bool(struct perfring_printer *printer, const char *name,
 					bool value);

@@ -131,13 +131,18 @@ void perfring_printer_close(struct perfring_printer *printer, char bracket)
 	printer->depth--;
 }
 
-void perfring_printer_sized_string(struct perfring_printer *printer, const char *name,
-				   const char *text, size_t size)
+static PFR_ALWAYS_INLINE void begin_string(struct perfring_printer *printer, const char *name)
 {
 	char *out = begin_value(printer, name);
 
 	*out = '"';
 	printer->sink->next = out + 1;
+}
+
+void perfring_printer_sized_string(struct perfring_printer *printer, const char *name,
+				   const char *text, size_t size)
+{
+	begin_string(printer, name);
 	put_escaped(printer, text, size);
 	pfr_sink_put_char(printer->sink, '"');
 }
@@ -210,6 +215,25 @@ void perfring_printer_addresses(struct perfring_printer *printer, const char *na
 		printer->sink->next = done == count ? out - 1 : out;
 	}
 	perfring_printer_close(printer, ']');
+}
+
+void perfring_printer_hex(struct perfring_printer *printer, const char *name, const void *bytes,
+			  size_t size)
+{
+	static const char digits[] = "0123456789abcdef";
+	struct pfr_sink *sink = printer->sink;
+	const unsigned char *byte = bytes;
+
+	begin_string(printer, name);
+	for (size_t i = 0; i < size; i++) {
+		const unsigned int value = byte[i];
+		char *out = pfr_sink_room(sink, 2);
+
+		out[0] = digits[value >> 4];
+		out[1] = digits[value & 15];
+		sink->next = out + 2;
+	}
+	pfr_sink_put_char(sink, '"');
 }
 
 void perfring_printer_bool(struct perfring_printer *printer, const char *name, bool value)
