@@ -35,19 +35,17 @@ static bool is_in_kernel(perfring_frame frame)
 	return mode == PERFRING_MODE_KERNEL || mode == PERFRING_MODE_GUEST_KERNEL;
 }
 
-static bool make_line(struct line *line, const char *name, const char *suffix)
+static bool make_line(struct line *line, const char *name, const char *ending)
 {
-	FILE *file = open_memstream(&line->bytes, &line->size);
-
-	if (!file)
+	line->bytes = malloc(strlen("\t") + 4 * strlen(name) + strlen(ending) + 1);
+	if (!line->bytes)
 		return false;
-	fputc('\t', file);
-	perfring_text_write(file, name);
-	fprintf(file, "%s\n", suffix);
+	line->bytes[0] = '\t';
 
-	const bool is_whole = !ferror(file);
+	const char *end = stpcpy(perfring_text_escape(line->bytes + 1, name), ending);
 
-	return fclose(file) == 0 && is_whole && line->bytes;
+	line->size = (size_t)(end - line->bytes);
+	return true;
 }
 
 static bool grow_lines(struct text *text, size_t count)
@@ -77,7 +75,7 @@ static int print_frame(struct text *text, struct dump *dump, perfring_frame fram
 
 	struct line *line = &text->lines[index];
 
-	if (!line->bytes && !make_line(line, symbol->name, is_in_kernel(frame) ? "_[k]" : ""))
+	if (!line->bytes && !make_line(line, symbol->name, is_in_kernel(frame) ? "_[k]\n" : "\n"))
 		return out_of_memory(&dump->error);
 	perfring_printer_raw(text->out, line->bytes, line->size);
 	return 0;
@@ -93,12 +91,10 @@ static int print_inlined_calls(const struct text *text, struct dump *dump, perfr
 	/* The last is the frame's own function. */
 	for (int i = 0; i < count - 1; i++) {
 		const char *name = *calls[i].function ? calls[i].function : "[unknown]";
-		struct line line = { 0 };
+		struct line line;
 
-		if (!make_line(&line, name, " (inlined)")) {
-			free(line.bytes);
+		if (!make_line(&line, name, " (inlined)\n"))
 			return out_of_memory(&dump->error);
-		}
 		perfring_printer_raw(text->out, line.bytes, line.size);
 		free(line.bytes);
 	}

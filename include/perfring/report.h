@@ -81,6 +81,12 @@ PERFRING_API int perfring_profile_send(struct perfring_profile *profile,
  */
 PERFRING_API size_t perfring_text_write(FILE *file, const char *text);
 
+/**
+ * Escapes `text` as `perfring_text_write` does, into `buffer`, which needs four times its length
+ * and one byte more. Returns the address of the NUL that ends it.
+ */
+PERFRING_API char *perfring_text_escape(char *buffer, const char *text);
+
 /** How a printer writes its values. */
 enum perfring_syntax {
 	PERFRING_SYNTAX_JSON,  /* a byte that is not UTF-8 becomes U+FFFD */

@@ -10,6 +10,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/compiler.h"
+
 #define PFR_NUMBER_ROOM 48U
 #define PFR_MOST_PLACES 19U
 #define PFR_EIGHT_DIGITS 100000000U
@@ -47,7 +49,7 @@ static inline char *pfr_put_small(char *out, uint64_t number)
 	return pfr_put_digits(out, digits, (unsigned int)__builtin_ctzll(digits | last_digit) / 8);
 }
 
-static inline char *pfr_put_decimal(char *out, uint64_t number)
+static PFR_ALWAYS_INLINE char *pfr_put_decimal(char *out, uint64_t number)
 {
 	if (number < PFR_EIGHT_DIGITS)
 		return pfr_put_small(out, number);

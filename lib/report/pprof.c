@@ -29,8 +29,7 @@ struct pprof {
 	const struct pfr_report *report;
 	struct pfr_pprof_output *output;
 	struct pfr_locations *locations;
-	struct pfr_table label_strings; /* the string index of a label, by its address */
-	PFR_VECTOR(uint8_t) uses;	/* by the string index of a name */
+	PFR_VECTOR(uint8_t) uses; /* by the string index of a name */
 	PFR_VECTOR(char) pattern;
 };
 
@@ -75,28 +74,13 @@ static void write_header(const struct pprof *pprof)
 		write_string(pprof, PFR_PPROF_COMMENT, note);
 }
 
-/* A label's name or text stays where it is, so each is escaped and looked up only once. */
-static bool write_label_string(struct pprof *pprof, unsigned int field, const char *text)
+static void write_label(struct pfr_pprof_output *output, const char *name, const char *text)
 {
-	uint32_t *index = pfr_table_insert(&pprof->label_strings, (uintptr_t)text, sizeof(*index));
+	const size_t begun = pfr_pprof_begin(output, SAMPLE_LABEL);
 
-	if (!index)
-		return false;
-	if (*index == 0)
-		*index = pfr_pprof_string(pprof->output, text, "");
-	pfr_pprof_number(pprof->output, field, *index);
-	return true;
-}
-
-static bool write_label(struct pprof *pprof, const char *name, const char *text)
-{
-	const size_t begun = pfr_pprof_begin(pprof->output, SAMPLE_LABEL);
-
-	if (!write_label_string(pprof, LABEL_KEY, name) ||
-	    !write_label_string(pprof, LABEL_STRING, text))
-		return false;
-	pfr_pprof_end(pprof->output, begun);
-	return true;
+	pfr_pprof_number(output, LABEL_KEY, pfr_pprof_lasting_string(output, name, ""));
+	pfr_pprof_number(output, LABEL_STRING, pfr_pprof_lasting_string(output, text, ""));
+	pfr_pprof_end(output, begun);
 }
 
 static void write_stack(const struct pprof *pprof, const struct perfring_stack *stack)
@@ -114,7 +98,7 @@ static void write_stack(const struct pprof *pprof, const struct perfring_stack *
 	pfr_pprof_end(output, begun);
 }
 
-static bool write_sample(struct pprof *pprof, const struct perfring_entry *entry)
+static void write_sample(const struct pprof *pprof, const struct perfring_entry *entry)
 {
 	const struct pfr_schema *schema = &pprof->report->schema;
 	struct pfr_pprof_output *output = pprof->output;
@@ -128,10 +112,9 @@ static bool write_sample(struct pprof *pprof, const struct perfring_entry *entry
 		pfr_pprof_packed(output, clamp(entry->values[i]));
 	pfr_pprof_end(output, values);
 	for (size_t i = 0; i < schema->label_count; i++)
-		if (*entry->labels[i] && !write_label(pprof, schema->labels[i], entry->labels[i]))
-			return false;
+		if (*entry->labels[i])
+			write_label(output, schema->labels[i], entry->labels[i]);
 	pfr_pprof_end(output, sample);
-	return true;
 }
 
 static bool mark_name(struct pprof *pprof, uint32_t name, enum use use)
@@ -226,9 +209,11 @@ static int write_profile(struct pprof *pprof)
 	if (ret < 0)
 		return ret;
 	write_header(pprof);
-	for (size_t i = 0; (entry = perfring_profile_entry(report->profile, i)); i++)
-		if (!write_sample(pprof, entry) || !mark_names(pprof, entry))
+	for (size_t i = 0; (entry = perfring_profile_entry(report->profile, i)); i++) {
+		write_sample(pprof, entry);
+		if (!mark_names(pprof, entry))
 			return PFR_NO_MEMORY(report->error);
+	}
 	if (!write_drop_frames(pprof))
 		return PFR_NO_MEMORY(report->error);
 	return pfr_pprof_output_finish(pprof->output, report->error);
@@ -245,7 +230,6 @@ int pfr_write_pprof(const struct pfr_report *report)
 
 	pfr_locations_free(pprof.locations);
 	pfr_pprof_output_free(pprof.output);
-	pfr_table_free(&pprof.label_strings);
 	PFR_VECTOR_FREE(&pprof.uses);
 	PFR_VECTOR_FREE(&pprof.pattern);
 	return ret;

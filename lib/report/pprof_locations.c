@@ -316,9 +316,9 @@ static struct function function_at(struct pfr_pprof_output *output, const struct
 
 	if (!mangled && line && *line->function)
 		name = line->function;
-	function.name = pfr_pprof_string(output, name, mark);
+	function.name = pfr_pprof_lasting_string(output, name, mark);
 	if (mangled)
-		function.system_name = pfr_pprof_string(output, mangled, "");
+		function.system_name = pfr_pprof_lasting_string(output, mangled, "");
 	if (line)
 		function.file = pfr_pprof_string(output, line->file, "");
 	return function;

@@ -6,10 +6,17 @@
 #include "report/text.h"
 
 #define LONGEST_VARINT 10U
+/* What one step adds to a field at most: a tag and a number. */
+#define ROOM (2 * LONGEST_VARINT)
 
 enum wire_type {
 	WIRE_VARINT = 0,
 	WIRE_SIZED = 2,
+};
+
+struct lasting {
+	const char *suffix;
+	uint32_t index;
 };
 
 struct pfr_pprof_output {
@@ -17,6 +24,7 @@ struct pfr_pprof_output {
 	PFR_VECTOR(uint8_t) field; /* the profile's field that is being made */
 	size_t depth;		   /* how many messages have begun and not ended */
 	struct pfr_set strings;
+	struct pfr_table lasting; /* by the address of the text */
 	PFR_VECTOR(char) text;
 	bool lacks_memory;
 };
@@ -34,21 +42,31 @@ static uint64_t tag(unsigned int field, enum wire_type type)
 	return field << 3 | type;
 }
 
-static bool make_room_for_varint(struct pfr_pprof_output *output)
+static PFR_NOINLINE bool grow_field(struct pfr_pprof_output *output)
 {
-	if (!PFR_VECTOR_RESERVE(&output->field, output->field.count + LONGEST_VARINT))
-		output->lacks_memory = true;
-	return !output->lacks_memory;
+	if (PFR_VECTOR_RESERVE(&output->field, output->field.count + ROOM))
+		return true;
+	output->lacks_memory = true;
+	return false;
+}
+
+static bool make_room(struct pfr_pprof_output *output)
+{
+	return output->field.capacity - output->field.count >= ROOM || grow_field(output);
+}
+
+/* Needs the room. */
+static void append_varint(struct pfr_pprof_output *output, uint64_t number)
+{
+	uint8_t *const start = output->field.items;
+
+	output->field.count = (size_t)(put_varint(start + output->field.count, number) - start);
 }
 
 void pfr_pprof_packed(struct pfr_pprof_output *output, uint64_t number)
 {
-	if (!make_room_for_varint(output))
-		return;
-
-	uint8_t *const start = output->field.items;
-
-	output->field.count = (size_t)(put_varint(start + output->field.count, number) - start);
+	if (make_room(output))
+		append_varint(output, number);
 }
 
 static void send_if_whole(struct pfr_pprof_output *output)
@@ -61,26 +79,28 @@ static void send_if_whole(struct pfr_pprof_output *output)
 
 void pfr_pprof_number(struct pfr_pprof_output *output, unsigned int field, uint64_t number)
 {
-	if (number == 0)
+	if (number == 0 || !make_room(output))
 		return;
-	pfr_pprof_packed(output, tag(field, WIRE_VARINT));
-	pfr_pprof_packed(output, number);
+	append_varint(output, tag(field, WIRE_VARINT));
+	append_varint(output, number);
 	send_if_whole(output);
 }
 
 size_t pfr_pprof_begin(struct pfr_pprof_output *output, unsigned int field)
 {
-	pfr_pprof_packed(output, tag(field, WIRE_SIZED));
-	/* One byte for the size, which is enough for most messages. */
-	pfr_pprof_packed(output, 0);
 	output->depth++;
+	if (!make_room(output))
+		return 0;
+	append_varint(output, tag(field, WIRE_SIZED));
+	/* One byte for the size, which is enough for most messages. */
+	append_varint(output, 0);
 	return output->field.count;
 }
 
 void pfr_pprof_end(struct pfr_pprof_output *output, size_t begun)
 {
 	output->depth--;
-	if (!make_room_for_varint(output))
+	if (output->lacks_memory || !make_room(output))
 		return;
 
 	uint8_t *const content = output->field.items + begun;
@@ -127,6 +147,20 @@ uint32_t pfr_pprof_string(struct pfr_pprof_output *output, const char *text, con
 	return string->index;
 }
 
+uint32_t pfr_pprof_lasting_string(struct pfr_pprof_output *output, const char *text,
+				  const char *suffix)
+{
+	struct lasting *known = pfr_table_insert(&output->lasting, (uintptr_t)text, sizeof(*known));
+
+	if (!known) {
+		output->lacks_memory = true;
+		return 0;
+	}
+	if (known->suffix != suffix)
+		*known = (struct lasting){ suffix, pfr_pprof_string(output, text, suffix) };
+	return known->index;
+}
+
 const char *pfr_pprof_string_at(const struct pfr_pprof_output *output, uint32_t index)
 {
 	return output->strings.members.items[index]->key;
@@ -168,5 +202,6 @@ void pfr_pprof_output_free(struct pfr_pprof_output *output)
 	PFR_VECTOR_FREE(&output->field);
 	PFR_VECTOR_FREE(&output->text);
 	pfr_set_free(&output->strings);
+	pfr_table_free(&output->lasting);
 	free(output);
 }

@@ -46,6 +46,10 @@ void pfr_pprof_packed(struct pfr_pprof_output *output, uint64_t number);
 /* Returns the index of `text`, escaped as for a terminal, with `suffix` after it. */
 uint32_t pfr_pprof_string(struct pfr_pprof_output *output, const char *text, const char *suffix);
 
+/* The same for a `text` that will not move or change, which is quicker from the second time. */
+uint32_t pfr_pprof_lasting_string(struct pfr_pprof_output *output, const char *text,
+				  const char *suffix);
+
 /* Returns the string that has `index`, as it is in the file. */
 const char *pfr_pprof_string_at(const struct pfr_pprof_output *output, uint32_t index);
 

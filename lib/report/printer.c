@@ -8,17 +8,17 @@
 #include "report/digits.h"
 #include "report/text.h"
 
-/* Longer names take the slow way. */
-#define SHORT_NAME 16
-/* A separator, a quoted name, a colon, and a number in quotes. */
-#define VALUE_ROOM (SHORT_NAME + PFR_NUMBER_ROOM + 8)
+/* A longer name or string takes the slow way. */
+#define SHORT_STRING 16
+/* A separator, a quoted name, a colon, and in quotes a number or a short string. */
+#define VALUE_ROOM (SHORT_STRING + PFR_NUMBER_ROOM + 8)
 
 struct perfring_printer {
 	struct pfr_sink *sink;
 	size_t depth; /* how many objects and arrays are open */
 	bool is_json;
 	bool needs_separator;
-	bool is_name_byte[256]; /* needs no escaping in any syntax */
+	bool is_safe_byte[256]; /* needs no escaping in any syntax */
 };
 
 int pfr_printer_new(struct perfring_printer **printer, perfring_sink write, void *context,
@@ -40,7 +40,7 @@ int pfr_printer_new(struct perfring_printer **printer, perfring_sink write, void
 	made->is_json = syntax == PERFRING_SYNTAX_JSON;
 	made->needs_separator = !made->is_json;
 	for (size_t byte = ' '; byte <= '~'; byte++)
-		made->is_name_byte[byte] = byte != '"' && byte != '\\';
+		made->is_safe_byte[byte] = byte != '"' && byte != '\\';
 	*printer = made;
 	return 0;
 }
@@ -70,28 +70,27 @@ static void put_escaped(struct perfring_printer *printer, const char *text, size
 		     printer->is_json ? PFR_TEXT_JSON : PFR_TEXT_TERMINAL);
 }
 
-static PFR_NOINLINE char *put_unusual_name(struct perfring_printer *printer, char *out,
-					   const char *name)
+static PFR_NOINLINE char *put_any_string(struct perfring_printer *printer, char *out,
+					 const char *text)
 {
 	printer->sink->next = out;
-	put_escaped(printer, name, strlen(name));
+	put_escaped(printer, text, strlen(text));
 	return pfr_sink_room(printer->sink, VALUE_ROOM);
 }
 
-static PFR_ALWAYS_INLINE char *put_name(struct perfring_printer *printer, char *out,
-					const char *name)
+/* Most strings are short and need no escaping, so they are copied as they are measured. */
+static PFR_ALWAYS_INLINE char *put_string(struct perfring_printer *printer, char *out,
+					  const char *text)
 {
 #pragma GCC unroll 16
-	for (size_t i = 0; i < SHORT_NAME; i++) {
-		const char byte = name[i];
+	for (size_t i = 0; i < SHORT_STRING; i++) {
+		const unsigned char byte = (unsigned char)text[i];
 
-		if (byte == '\0')
-			return out + i;
-		if (!printer->is_name_byte[(unsigned char)byte])
-			break;
-		out[i] = byte;
+		if (!printer->is_safe_byte[byte])
+			return byte == '\0' ? out + i : put_any_string(printer, out + i, text + i);
+		out[i] = (char)byte;
 	}
-	return put_unusual_name(printer, out, name);
+	return put_any_string(printer, out + SHORT_STRING, text + SHORT_STRING);
 }
 
 /* Writes the separator and the name, and returns room for a number after them. */
@@ -107,7 +106,7 @@ static PFR_ALWAYS_INLINE char *begin_value(struct perfring_printer *printer, con
 		return out;
 	if (is_json)
 		*out++ = '"';
-	out = put_name(printer, out, name);
+	out = put_string(printer, out, name);
 	if (is_json)
 		*out++ = '"';
 	*out++ = is_json ? ':' : '=';
@@ -149,14 +148,19 @@ void perfring_printer_sized_string(struct perfring_printer *printer, const char 
 
 void perfring_printer_string(struct perfring_printer *printer, const char *name, const char *text)
 {
-	perfring_printer_sized_string(printer, name, text, strlen(text));
+	char *out = begin_value(printer, name);
+
+	*out = '"';
+	out = put_string(printer, out + 1, text);
+	*out = '"';
+	printer->sink->next = out + 1;
 }
 
 void perfring_printer_unsigned(struct perfring_printer *printer, const char *name, uint64_t number)
 {
-	char *end = pfr_put_decimal(begin_value(printer, name), number);
+	char *out = begin_value(printer, name);
 
-	printer->sink->next = end;
+	printer->sink->next = pfr_put_decimal(out, number);
 }
 
 void perfring_printer_signed(struct perfring_printer *printer, const char *name, int64_t number)

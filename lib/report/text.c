@@ -109,22 +109,30 @@ static char *escape_one(char *out, const char **next, const char *end, enum pfr_
 	return out;
 }
 
-/* Escapes the characters that start before `stop`, and steps over them. */
-static inline char *escape_until(char *out, const char **next, const char *stop, const char *end,
-				 enum pfr_text_style style)
+static bool stays_as_it_is(unsigned char byte, enum pfr_text_style style)
 {
-	for (const char *at = *next; at < stop;) {
-		const unsigned char byte = (unsigned char)*at;
+	return byte >= ' ' && byte <= '~' && !replacements[style][byte];
+}
 
-		if (byte >= ' ' && byte <= '~' && !replacements[style][byte]) {
-			*out++ = *at++;
+/* Escapes the characters that start before `stop`, and steps over them. */
+static PFR_ALWAYS_INLINE char *escape_until(char *out, const char **next, const char *stop,
+					    const char *end, enum pfr_text_style style)
+{
+	const char *at = *next;
+
+	while (at < stop) {
+		const char byte = *at;
+
+		if (PFR_LIKELY(stays_as_it_is((unsigned char)byte, style))) {
+			*out++ = byte;
+			at++;
 			continue;
 		}
 		*next = at;
 		out = escape_one(out, next, end, style);
 		at = *next;
 	}
-	*next = PFR_MAX(*next, stop);
+	*next = at;
 	return out;
 }
 
@@ -143,6 +151,14 @@ void pfr_text_put(struct pfr_sink *sink, const char *bytes, size_t size, enum pf
 
 		sink->next = escape_until(out, &bytes, bytes + piece, end, style);
 	}
+}
+
+char *perfring_text_escape(char *buffer, const char *text)
+{
+	char *end = pfr_text_escape(buffer, text, strlen(text), PFR_TEXT_TERMINAL);
+
+	*end = '\0';
+	return end;
 }
 
 size_t perfring_text_write(FILE *file, const char *text)
