@@ -265,7 +265,8 @@ struct perfring_count {
 	double scaled;	       /* the estimate for all of `time_enabled`, in the attr's `unit` */
 	bool counted;	       /* false if it never ran: the zeros then mean nothing */
 	bool user_read;	       /* it was read without a system call */
-	uint8_t reserved[6];
+	bool partial;	       /* some type of core does not count it, so it misses what ran there */
+	uint8_t reserved[5];
 };
 
 /**

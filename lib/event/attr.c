@@ -7,8 +7,13 @@
 
 #include "base/error.h"
 #include "base/host.h"
-#include "event/names.h"
+#include "event/generic.h"
 #include "tracepoint/tracefs.h"
+
+static bool is_bpf_output(const struct perfring_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_BPF_OUTPUT;
+}
 
 void perfring_attr_init(struct perfring_attr *attr, uint32_t type, uint64_t config)
 {
@@ -23,9 +28,12 @@ void perfring_attr_init(struct perfring_attr *attr, uint32_t type, uint64_t conf
 	/* As perf does. Most other PMUs refuse every exclusion. */
 	attr->exclude_guest = type < PERF_TYPE_MAX;
 	perfring_attr_set_clock(attr, CLOCK_MONOTONIC);
-	if (type == PERF_TYPE_TRACEPOINT || type == PERF_TYPE_BREAKPOINT) {
-		attr->sample_type |=
-			type == PERF_TYPE_TRACEPOINT ? PERF_SAMPLE_RAW : PERF_SAMPLE_ADDR;
+	if (type == PERF_TYPE_TRACEPOINT || is_bpf_output(attr)) {
+		attr->sample_type |= PERF_SAMPLE_RAW;
+		perfring_attr_set_period(attr, 1);
+	}
+	if (type == PERF_TYPE_BREAKPOINT) {
+		attr->sample_type |= PERF_SAMPLE_ADDR;
 		perfring_attr_set_period(attr, 1);
 	}
 	pfr_generic_name(attr->name, sizeof(attr->name), type, config);
@@ -35,8 +43,7 @@ void perfring_attr_init_cache(struct perfring_attr *attr, enum perf_hw_cache_id 
 			      enum perf_hw_cache_op_id operation,
 			      enum perf_hw_cache_op_result_id result)
 {
-	perfring_attr_init(attr, PERF_TYPE_HW_CACHE,
-			   (uint64_t)cache | (uint64_t)operation << 8 | (uint64_t)result << 16);
+	perfring_attr_init(attr, PERF_TYPE_HW_CACHE, pfr_cache_config(cache, operation, result));
 }
 
 void perfring_attr_init_raw(struct perfring_attr *attr, uint64_t config, uint64_t config1,
@@ -64,7 +71,11 @@ int perfring_attr_init_tracepoint(struct perfring_attr *attr, const char *name,
 {
 	struct pfr_tracefs_entry entry;
 	const int events = pfr_tracefs_open(error);
-	const int ret = events < 0 ? events : pfr_tracefs_find(events, name, &entry, error);
+
+	if (events < 0)
+		return events;
+
+	const int ret = pfr_tracefs_find(events, name, &entry, error);
 
 	pfr_close(events);
 	if (ret < 0)
@@ -74,6 +85,7 @@ int perfring_attr_init_tracepoint(struct perfring_attr *attr, const char *name,
 	return 0;
 }
 
+/* The two clocks run on timers, and so sample as hardware events do. */
 static bool is_counted_in_software(const struct perfring_attr *attr)
 {
 	if (attr->type == PERF_TYPE_SOFTWARE)
@@ -106,7 +118,7 @@ void perfring_attr_set_frequency(struct perfring_attr *attr, uint64_t hertz)
 void perfring_attr_set_precise(struct perfring_attr *attr, int level)
 {
 	attr->best_precise = level < 0;
-	attr->precise_ip = (level < 0 ? 0U : (unsigned int)PFR_MIN(level, 3)) & 3U;
+	attr->precise_ip = attr->best_precise ? 0 : (unsigned int)PFR_MIN(level, 3) & 3U;
 }
 
 void perfring_attr_set_clock(struct perfring_attr *attr, int clock)
@@ -146,8 +158,14 @@ void perfring_attr_add_side_band(struct perfring_attr *attr)
 
 void perfring_attr_sample_branches(struct perfring_attr *attr, uint64_t kinds)
 {
+	const uint64_t levels = kinds & PERF_SAMPLE_BRANCH_PLM_ALL;
+
+	if (kinds == levels)
+		kinds |= PERF_SAMPLE_BRANCH_ANY;
+	/* The kernel would add the hypervisor's branches, which need as much privilege as its own.
+	 */
+	if (!levels && attr->exclude_kernel && !attr->exclude_user && !attr->exclude_hv)
+		kinds |= PERF_SAMPLE_BRANCH_USER;
 	attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
-	attr->branch_sample_type = kinds & ~(uint64_t)PERF_SAMPLE_BRANCH_PLM_ALL
-					   ? kinds
-					   : kinds | PERF_SAMPLE_BRANCH_ANY;
+	attr->branch_sample_type = kinds;
 }

@@ -1,17 +1,19 @@
 // SPDX-License-Identifier: MIT
 /* Attrs that the kernel would refuse without a reason, or accept and do nothing with. */
+#include "event/check.h"
+
 #include <string.h>
 
 #include "base/error.h"
-#include "event/open.h"
 
+/* A sample has its fields in the order of their bits, except that IDENTIFIER comes first. */
 #define FIELDS_AFTER_STACK                                                                         \
 	(~(uint64_t)(2 * PERF_SAMPLE_STACK_USER - 1) & ~(uint64_t)PERF_SAMPLE_IDENTIFIER)
-#define ENDS(member) (memchr(member, '\0', sizeof(member)) != NULL)
+#define IS_TERMINATED(member) (memchr(member, '\0', sizeof(member)) != NULL)
 
 const char *pfr_attr_name(const struct perfring_attr *attr)
 {
-	return attr->name[0] && ENDS(attr->name) ? attr->name : "the event";
+	return attr->name[0] && IS_TERMINATED(attr->name) ? attr->name : "the event";
 }
 
 bool pfr_attr_is_kernel_only(const struct perfring_attr *attr)
@@ -24,16 +26,18 @@ bool pfr_attr_is_kernel_only(const struct perfring_attr *attr)
 		attr->config == PERFRING_COUNT_SW_CGROUP_SWITCHES);
 }
 
-static const char *breakpoint_fault(const struct perfring_attr *attr)
+static const char *breakpoint_mistake(const struct perfring_attr *attr)
 {
 	if (attr->bp_type == HW_BREAKPOINT_X)
 		return NULL;
 	if (attr->bp_type == 0 || attr->bp_type > HW_BREAKPOINT_RW)
 		return "a breakpoint watches reads, writes or both, or else execution alone";
-	return attr->bp_len == 0 ? "a breakpoint needs a length: 1, 2, 4 or 8 bytes" : NULL;
+	if (attr->bp_len == 0)
+		return "a breakpoint needs a length: 1, 2, 4 or 8 bytes";
+	return NULL;
 }
 
-static const char *sample_fault(const struct perfring_attr *attr)
+static const char *sample_mistake(const struct perfring_attr *attr)
 {
 	const uint64_t fields = attr->sample_type;
 
@@ -62,9 +66,10 @@ static const char *sample_fault(const struct perfring_attr *attr)
 	return NULL;
 }
 
-static const char *fault(const struct perfring_attr *attr)
+static const char *find_mistake(const struct perfring_attr *attr)
 {
-	if (!ENDS(attr->name) || !ENDS(attr->probe) || !ENDS(attr->filter) || !ENDS(attr->cpus))
+	if (!IS_TERMINATED(attr->name) || !IS_TERMINATED(attr->probe) ||
+	    !IS_TERMINATED(attr->filter) || !IS_TERMINATED(attr->cpus))
 		return "a string in the attr has no end; start it with perfring_attr_init";
 	if (attr->exclude_kernel && pfr_attr_is_kernel_only(attr))
 		return "it happens only in the kernel, so with exclude_kernel (:u) it stays at 0";
@@ -81,15 +86,16 @@ static const char *fault(const struct perfring_attr *attr)
 	if (attr->joins_group && (attr->pinned || attr->exclusive))
 		return "only the first event of a group can be pinned or exclusive";
 
-	const char *reason = attr->type == PERF_TYPE_BREAKPOINT ? breakpoint_fault(attr) : NULL;
+	const char *reason = attr->type == PERF_TYPE_BREAKPOINT ? breakpoint_mistake(attr) : NULL;
 
-	return reason ? reason : sample_fault(attr);
+	return reason ? reason : sample_mistake(attr);
 }
 
 int perfring_attr_check(const struct perfring_attr *attr, struct perfring_error *error)
 {
-	const char *reason = fault(attr);
+	const char *reason = find_mistake(attr);
 
-	return reason ? PFR_FAIL(error, EINVAL, "%s cannot work: %s", pfr_attr_name(attr), reason)
-		      : 0;
+	if (reason)
+		return PFR_FAIL(error, EINVAL, "%s cannot work: %s", pfr_attr_name(attr), reason);
+	return 0;
 }

@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* The ioctls, and read(2). */
-#include <stdlib.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/error.h"
-#include "event/open.h"
+#include "event/syscall.h"
 
 /* The kernel's limits on the programs of a tracepoint and on the bytes of a group's read. */
 #define PROGRAM_LIMIT 64
@@ -97,14 +95,19 @@ int perfring_event_set_bpf(int fd, int program_fd, struct perfring_error *error)
 
 int perfring_event_query_bpf(int fd, uint32_t *ids, size_t capacity, struct perfring_error *error)
 {
-	/* A struct perf_event_query_bpf: the room, the count, then the ids. */
-	uint32_t query[2 + PROGRAM_LIMIT] = { PROGRAM_LIMIT };
-	const int ret = control(fd, PERF_EVENT_IOC_QUERY_BPF, (uintptr_t)query,
+	/* A struct perf_event_query_bpf, with room for its ids. */
+	struct {
+		uint32_t capacity, count;
+		uint32_t ids[PROGRAM_LIMIT];
+	} query = { .capacity = PROGRAM_LIMIT };
+	const int ret = control(fd, PERF_EVENT_IOC_QUERY_BPF, (uintptr_t)&query,
 				"list the BPF programs", "the event is not a tracepoint", error);
 
-	for (size_t i = 0; ret == 0 && i < PFR_MIN(capacity, query[1]); i++)
-		ids[i] = query[2 + i];
-	return ret < 0 ? ret : (int)query[1];
+	if (ret < 0)
+		return ret;
+	for (size_t i = 0; i < PFR_MIN(capacity, query.count); i++)
+		ids[i] = query.ids[i];
+	return (int)query.count;
 }
 
 int perfring_event_modify(int fd, const struct perfring_attr *attr, struct perfring_error *error)
@@ -126,13 +129,11 @@ int perfring_event_read(int fd, uint64_t read_format, struct perfring_value *val
 {
 	uint64_t words[READ_LIMIT / sizeof(uint64_t)];
 	struct perfring_values view;
-	const ssize_t size = PFR_RETRY(read(fd, words, sizeof(words)));
+	const ssize_t size = pfr_event_read(fd, words, sizeof(words));
 
-	if (size < 0)
-		return PFR_FAIL_ERRNO(error, "cannot read the event");
-	if (size == 0)
-		return PFR_FAIL(error, EBUSY,
-				"a pinned event was not counted: its PMU had no room");
+	if (size <= 0)
+		return pfr_event_read_failed(size, error);
+
 	const int ret = perfring_values_decode(&view, read_format, words, (size_t)size, error);
 
 	if (ret < 0)

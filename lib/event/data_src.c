@@ -10,6 +10,7 @@
 #define SNOOPX_SHIFT 38
 #define BLOCKED_SHIFT 40
 #define HOPS_SHIFT 43
+#define TLB_LOOKUP (PERF_MEM_TLB_HIT | PERF_MEM_TLB_MISS | PERF_MEM_TLB_L1 | PERF_MEM_TLB_L2)
 
 struct phrase {
 	char text[PERFRING_DATA_SRC_TEXT_SIZE];
@@ -22,8 +23,10 @@ static void add(struct phrase *phrase, const char *joint, const char *word)
 
 	if (!word)
 		return;
-	if (used == 0 || phrase->is_new_clause)
-		joint = used ? ", " : "";
+	if (used == 0)
+		joint = "";
+	else if (phrase->is_new_clause)
+		joint = ", ";
 	snprintf(phrase->text + used, sizeof(phrase->text) - used, "%s%s", joint, word);
 	phrase->is_new_clause = false;
 }
@@ -68,7 +71,8 @@ static void add_level(struct phrase *phrase, uint64_t data_src)
 	};
 	static const char *const hops[8] = { NULL, "(another core)", "(another node)",
 					     "(another socket)", "(another board)" };
-	const uint64_t old = data_src >> PERF_MEM_LVL_SHIFT;
+	/* Older kernels and PMUs name the level by these bits alone. */
+	const uint64_t level_bits = data_src >> PERF_MEM_LVL_SHIFT;
 	const char *level = levels[data_src >> PERF_MEM_LVLNUM_SHIFT & 15];
 
 	phrase->is_new_clause = true;
@@ -76,10 +80,11 @@ static void add_level(struct phrase *phrase, uint64_t data_src)
 		add(phrase, " ", data_src >> PERF_MEM_REMOTE_SHIFT & 1 ? "remote" : NULL);
 		add(phrase, " ", level);
 	} else {
-		ADD_BITS(phrase, old >> 3, "L1", "fill buffer", "L2", "L3", "RAM", "remote RAM",
-			 "far remote RAM", "remote cache", "far remote cache", "I/O", "uncached");
+		ADD_BITS(phrase, level_bits >> 3, "L1", "fill buffer", "L2", "L3", "RAM",
+			 "remote RAM", "far remote RAM", "remote cache", "far remote cache", "I/O",
+			 "uncached");
 	}
-	ADD_BITS(phrase, old, NULL, "hit", "miss");
+	ADD_BITS(phrase, level_bits, NULL, "hit", "miss");
 	add(phrase, " ", hops[data_src >> HOPS_SHIFT & 7]);
 }
 
@@ -95,7 +100,7 @@ const char *perfring_data_src_describe(char *text, size_t capacity, uint64_t dat
 		   "snoop hit modified");
 	ADD_CLAUSE(&phrase, data_src >> SNOOPX_SHIFT, "forwarded", "from a peer");
 	ADD_CLAUSE(&phrase, tlb >> 3, "L1", "L2");
-	add(&phrase, " ", tlb & 0x1e ? "TLB" : NULL);
+	add(&phrase, " ", tlb & TLB_LOOKUP ? "TLB" : NULL);
 	ADD_BITS(&phrase, tlb, NULL, "hit", "miss");
 	ADD_CLAUSE(&phrase, tlb >> 5, "page walk", "page fault");
 	ADD_CLAUSE(&phrase, data_src >> PERF_MEM_LOCK_SHIFT, NULL, "locked");

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* From the errno of a failed open to its cause and remedy. */
+#include "event/explain.h"
+
 #include <inttypes.h>
 #include <linux/capability.h>
 #include <stdio.h>
@@ -11,12 +12,12 @@
 #include "base/cpus.h"
 #include "base/error.h"
 #include "base/host.h"
-#include "event/open.h"
-#include "event/pmu.h"
+#include "event/check.h"
+#include "event/cores.h"
 
 struct failure {
 	const struct perfring_attr *attr;
-	const struct pfr_target *target;
+	const struct pfr_open_args *args;
 	int code;
 	struct perfring_error *error;
 };
@@ -40,20 +41,9 @@ static bool has_capability(unsigned int capability)
 	       (data[capability / 32].effective >> capability % 32 & 1);
 }
 
-static bool opens(const struct perfring_attr *attr, const struct pfr_target *target)
+static bool opens(const struct perfring_attr *attr, const struct pfr_open_args *args)
 {
-	struct perfring_attr idle = *attr;
-
-	idle.disabled = 1;
-	const int fd = pfr_event_open(&idle, target);
-
-	pfr_close(fd);
-	return fd >= 0;
-}
-
-static bool is_cpu_wide(const struct pfr_target *target)
-{
-	return target->pid == -1 || (target->flags & PERF_FLAG_PID_CGROUP);
+	return pfr_event_try(attr, args) == 0;
 }
 
 static bool is_hardware(const struct perfring_attr *attr)
@@ -62,67 +52,100 @@ static bool is_hardware(const struct perfring_attr *attr)
 	       attr->type == PERF_TYPE_RAW;
 }
 
-static bool explain_paranoia(const struct failure *failure, int64_t level)
+/* Without levels of its own, a branch stack has those that the event does not exclude. */
+static bool has_privileged_branches(const struct perfring_attr *attr)
+{
+	const uint64_t levels = attr->branch_sample_type & PERF_SAMPLE_BRANCH_PLM_ALL;
+
+	if (!(attr->sample_type & PERF_SAMPLE_BRANCH_STACK))
+		return false;
+	return levels ? levels != PERF_SAMPLE_BRANCH_USER : !attr->exclude_hv;
+}
+
+static bool has_user_half(const struct perfring_attr *attr)
+{
+	if (pfr_attr_is_kernel_only(attr))
+		return false;
+	return attr->type == PERF_TYPE_SOFTWARE || attr->type == PERF_TYPE_BREAKPOINT ||
+	       is_hardware(attr);
+}
+
+/* What an event asks for beyond its own tasks in user space. */
+struct privilege {
+	const char *what; /* NULL if nothing */
+	int level;	  /* the highest kernel.perf_event_paranoid that allows it */
+	const char *otherwise;
+};
+
+static struct privilege needed_privilege(const struct failure *failure)
 {
 	const struct perfring_attr *attr = failure->attr;
-	const char *what = NULL, *otherwise = "";
-	int needed = 1;
 
-	if (attr->type == PERF_TYPE_TRACEPOINT && (attr->sample_type & PERF_SAMPLE_RAW)) {
-		what = "reading a tracepoint's data";
-		needed = -1;
-	} else if (is_cpu_wide(failure->target)) {
-		what = "measuring a whole CPU";
-		needed = 0;
-	} else if (!attr->exclude_kernel) {
-		what = "measuring the kernel";
-		if (!pfr_attr_is_kernel_only(attr) &&
-		    (attr->type == PERF_TYPE_SOFTWARE || attr->type == PERF_TYPE_BREAKPOINT ||
-		     is_hardware(attr)))
-			otherwise = "; or measure user space alone, with :u (exclude_kernel)";
-	} else if ((attr->sample_type & PERF_SAMPLE_CALLCHAIN) && !attr->exclude_callchain_kernel) {
-		what = "a callchain with kernel frames";
-		otherwise = "; or set exclude_callchain_kernel";
-	} else if ((attr->sample_type & PERF_SAMPLE_PHYS_ADDR) || attr->text_poke ||
-		   (attr->branch_sample_type &
-		    (PERF_SAMPLE_BRANCH_KERNEL | PERF_SAMPLE_BRANCH_HV))) {
-		what = "seeing physical or kernel addresses";
-	}
+	if (attr->type == PERF_TYPE_TRACEPOINT && (attr->sample_type & PERF_SAMPLE_RAW))
+		return (struct privilege){ "reading a tracepoint's data", -1, "" };
+	if (pfr_is_cpu_wide(failure->args))
+		return (struct privilege){ "measuring a whole CPU", 0, "" };
+	if (!attr->exclude_kernel && has_user_half(attr))
+		return (struct privilege){
+			"measuring the kernel", 1,
+			"; or measure user space alone, with :u (exclude_kernel)"
+		};
+	if (!attr->exclude_kernel)
+		return (struct privilege){ "measuring the kernel", 1, "" };
+	if ((attr->sample_type & PERF_SAMPLE_CALLCHAIN) && !attr->exclude_callchain_kernel)
+		return (struct privilege){ "a callchain with kernel frames", 1,
+					   "; or set exclude_callchain_kernel" };
+	if (has_privileged_branches(attr))
+		return (struct privilege){
+			"recording the branches of the kernel or a hypervisor", 1,
+			"; or record only those of user space, with :u (exclude_hv too) or "
+			"PERF_SAMPLE_BRANCH_USER"
+		};
+	if ((attr->sample_type & PERF_SAMPLE_PHYS_ADDR) || attr->text_poke)
+		return (struct privilege){ "seeing physical or kernel addresses", 1, "" };
+	return (struct privilege){ NULL, 2, "" };
+}
+
+static bool explain_paranoia(const struct failure *failure, int64_t level)
+{
+	const struct privilege needed = needed_privilege(failure);
+	const bool suggests_perfmon = needed.what && !*needed.otherwise;
+
 	/* Debian and Ubuntu add levels at which only CAP_SYS_ADMIN can open any event. */
 	if (level > 2 && failure->code == EACCES)
 		return SAY(failure,
 			   "forbidden, as kernel.perf_event_paranoid is %" PRId64
 			   "; run with CAP_SYS_ADMIN, or set it to %d or less%s",
-			   level, what ? needed : 2,
-			   what && !*otherwise ? ", or to 2 with CAP_PERFMON" : "");
-	return what && level > needed && !has_capability(CAP_PERFMON) &&
-	       SAY(failure,
+			   level, needed.level,
+			   suggests_perfmon ? ", or to 2 with CAP_PERFMON" : "");
+	if (!needed.what || level <= needed.level || has_capability(CAP_PERFMON))
+		return false;
+	return SAY(failure,
 		   "forbidden, as kernel.perf_event_paranoid is %" PRId64
 		   " and %s needs %d or less; lower it, or run with CAP_PERFMON%s",
-		   level, what, needed, otherwise);
+		   level, needed.what, needed.level, needed.otherwise);
 }
 
 static bool explain_forbidden(const struct failure *failure)
 {
 	const struct perfring_attr *attr = failure->attr;
-	const struct pfr_target *target = failure->target;
-	const struct pfr_target self = { 0, -1, -1, 0 };
+	const struct pfr_open_args *args = failure->args;
 	const bool is_admin = has_capability(CAP_SYS_ADMIN);
 	struct perfring_attr least;
 
 	perfring_attr_init(&least, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
 	least.exclude_kernel = 1;
-	const bool any_opens = opens(&least, &self);
+	const bool any_opens = opens(&least, &PFR_CALLING_THREAD);
 
-	if (!is_admin && attr->probe[0])
+	if (!is_admin && pfr_attr_is_probe(attr, NULL) > 0)
 		return SAY(failure, "forbidden: a probe needs CAP_PERFMON, and on some kernels "
 				    "CAP_SYS_ADMIN");
-	if (any_opens && !is_cpu_wide(target) &&
-	    !opens(&least, &(struct pfr_target){ target->pid, -1, -1, 0 }))
+	if (any_opens && !pfr_is_cpu_wide(args) &&
+	    !opens(&least, &(struct pfr_open_args){ args->pid, -1, -1, 0 }))
 		return SAY(failure,
 			   "forbidden: task %d is another user's, or is closed to inspection; run "
 			   "as its user, or with CAP_PERFMON or CAP_SYS_PTRACE",
-			   (int)target->pid);
+			   (int)args->pid);
 	if (!is_admin && attr->namespaces && !has_capability(CAP_PERFMON))
 		return SAY(failure, "forbidden: NAMESPACES records need CAP_PERFMON");
 	if (!any_opens && failure->code == EPERM)
@@ -139,14 +162,29 @@ static bool explain_forbidden(const struct failure *failure)
 
 /* Takes `member` down to `value`, for good, and blames it if the event then opens. */
 #define WITHOUT(member, value, reason)                                                             \
-	if (attr.member != (value) && (attr.member = (value), opens(&attr, target)))               \
+	if (attr.member != (value) && (attr.member = (value), opens(&attr, args)))                 \
 	return reason
 #define KERNEL_LACKS(member, since)                                                                \
 	WITHOUT(member, 0, "this kernel lacks " #member " (Linux " since ")")
 #define WITHOUT_BITS(member, bits, reason) WITHOUT(member, attr.member & ~(uint64_t)(bits), reason)
 
+static void clear_exclusions(struct perfring_attr *attr)
+{
+	attr->exclude_user = attr->exclude_kernel = attr->exclude_hv = attr->exclude_idle = 0;
+	attr->exclude_host = attr->exclude_guest = 0;
+}
+
+static bool is_precise_without_exclusions(const struct perfring_attr *asked,
+					  const struct pfr_open_args *args)
+{
+	struct perfring_attr attr = *asked;
+
+	clear_exclusions(&attr);
+	return attr.precise_ip > 0 && opens(&attr, args);
+}
+
 /* The kernel says EINVAL to everything, so find by trial what it objects to. Newest first. */
-static const char *find_culprit(const struct perfring_attr *asked, const struct pfr_target *target)
+static const char *find_culprit(const struct perfring_attr *asked, const struct pfr_open_args *args)
 {
 	struct perfring_attr attr = *asked;
 
@@ -180,56 +218,86 @@ static const char *find_culprit(const struct perfring_attr *asked, const struct 
 		     "one of the chosen registers cannot be sampled with it");
 	WITHOUT_BITS(sample_type, PERF_SAMPLE_AUX, "AUX samples need an AUX event as group leader");
 	WITHOUT(aux_output, 0, "aux_output needs an AUX event as group leader, and a PMU that can");
+	if (is_precise_without_exclusions(&attr, args))
+		return "its PMU is precise only if nothing is excluded, as with AMD's IBS; drop "
+		       "either p or the other modifiers";
 	WITHOUT(precise_ip, 0, "its PMU cannot be that precise; ask for the best that it can, :P");
 	WITHOUT(use_clockid, 0, "it cannot use that clock, or its group uses another");
-	WITHOUT(exclude_guest, 0, "its PMU cannot leave out guests; clear exclude_guest");
+	WITHOUT(exclude_guest, 0, "its PMU cannot leave out guests; add :GH (clear exclude_guest)");
 	WITHOUT(exclude_idle, 0, "its PMU cannot leave out idle time");
 	attr.freq = 0;
 	WITHOUT(sample_period, 0, "its PMU can count, but cannot take samples at that period");
-	attr.exclude_user = attr.exclude_kernel = attr.exclude_hv = attr.exclude_host = 0;
-	if (opens(&attr, target))
+	clear_exclusions(&attr);
+	if (opens(&attr, args))
 		return "its PMU cannot tell user from kernel, or host from guest; drop the "
 		       "modifiers";
 	return NULL;
 }
 
+/* A PMU outside the cores takes the event for a whole CPU, and refuses it for a task. */
+static bool opens_only_for_cpus(const struct failure *failure)
+{
+	struct pfr_cpus cpus;
+
+	if (failure->code != EINVAL || !failure->attr->cpus[0])
+		return false;
+	if (pfr_cpus_parse(&cpus, failure->attr->cpus, NULL) < 0)
+		return false;
+	return opens(failure->attr, &(struct pfr_open_args){ -1, pfr_cpus_next(&cpus, -1), -1, 0 });
+}
+
 static bool explain_target(const struct failure *failure)
 {
 	const struct perfring_attr *attr = failure->attr;
-	const struct pfr_target *target = failure->target;
-	struct pfr_target alone = *target;
+	const struct pfr_open_args *args = failure->args;
+	struct pfr_open_args alone = *args;
 	struct pfr_cpus cpus;
 
-	if (is_cpu_wide(target) && target->cpu < 0)
+	if (pfr_is_cpu_wide(args) && args->cpu < 0)
 		return SAY(failure, "an event for every task, or for a cgroup, needs a CPU");
-	if (is_cpu_wide(target) && attr->sigtrap)
+	if (pfr_is_cpu_wide(args) && attr->sigtrap)
 		return SAY(failure, "sigtrap needs a task to send the signal to");
-	if (target->cpu != -1 && pfr_cpus_choose(&cpus, NULL, NULL) == 0 &&
-	    !pfr_cpus_has(&cpus, target->cpu))
-		return SAY(failure, "CPU %d is not online", target->cpu);
-	if (target->cpu >= 0 && !pfr_attr_serves_cpu(attr, target->cpu))
+	if (args->cpu != -1 && pfr_cpus_choose(&cpus, NULL, NULL) == 0 &&
+	    !pfr_cpus_has(&cpus, args->cpu))
+		return SAY(failure, "CPU %d is not online", args->cpu);
+	if (args->cpu >= 0 && !pfr_attr_serves_cpu(attr, args->cpu))
 		return SAY(failure, "its PMU serves only CPUs %s", attr->cpus);
 	alone.group_fd = -1;
-	if (target->group_fd >= 0 && opens(attr, &alone))
+	if (pfr_joins_group(args) && opens(attr, &alone))
 		return SAY(failure,
 			   "it opens alone, but not in this group: the members must fit the "
 			   "counters of one PMU, and share target, clock and inherit");
-	if (target->flags & PERF_FLAG_PID_CGROUP)
-		return failure->code == ENOENT && !is_hardware(attr) &&
-		       SAY(failure, "the cgroup is gone, or has no perf_event controller");
-	/* Such a PMU is told from a core's by its refusal of tasks alone. */
-	return target->pid != -1 && failure->code == EINVAL && attr->cpus[0] &&
-	       pfr_cpus_parse(&cpus, attr->cpus, NULL) == 0 &&
-	       opens(attr, &(struct pfr_target){ -1, pfr_cpus_next(&cpus, -1), -1, 0 }) &&
-	       SAY(failure, "its PMU cannot follow a task; open it for all tasks on CPUs %s",
-		   attr->cpus);
+	if ((args->flags & PERF_FLAG_PID_CGROUP) && failure->code == ENOENT && !is_hardware(attr))
+		return SAY(failure, "the cgroup is gone, or has no perf_event controller");
+	if (!pfr_is_cpu_wide(args) && opens_only_for_cpus(failure))
+		return SAY(failure,
+			   "its PMU cannot follow a task; open it for all tasks on CPUs %s",
+			   attr->cpus);
+	return false;
+}
+
+static bool explain_hardware(const struct failure *failure)
+{
+	const struct perfring_attr *attr = failure->attr;
+	const struct pfr_cores *cores;
+
+	if (pfr_cores_get(&cores, NULL) < 0)
+		return false;
+	if (is_hardware(attr) && cores->count == 0)
+		return SAY(failure,
+			   "not supported: there is no hardware PMU, as in most virtual machines; "
+			   "use a software event such as cpu-clock, or give the machine a PMU");
+	if (failure->code == EINVAL && pfr_attr_needs_slots(attr, cores))
+		return SAY(failure,
+			   "a topdown event can only be counted, in a group that slots leads and "
+			   "that takes no samples, as in {slots,topdown-retiring}");
+	return false;
 }
 
 static bool explain_unsupported(const struct failure *failure)
 {
 	const struct perfring_attr *attr = failure->attr;
 	const int64_t top_rate = setting("perf_event_max_sample_rate", INT64_MAX);
-	const struct pfr_cores *cores;
 
 	if (attr->freq && attr->sample_freq > (uint64_t)top_rate)
 		return SAY(failure,
@@ -237,14 +305,10 @@ static bool explain_unsupported(const struct failure *failure)
 			   " samples a second is over kernel.perf_event_max_sample_rate, "
 			   "which is %" PRId64 "; ask for fewer, or raise it",
 			   attr->sample_freq, top_rate);
-	if (is_hardware(attr) && pfr_cores_get(&cores, NULL) == 0 && cores->count == 0)
-		return SAY(failure,
-			   "not supported: there is no hardware PMU, as in most virtual machines; "
-			   "use a software event such as cpu-clock, or give the machine a PMU");
-	if (explain_target(failure))
+	if (explain_hardware(failure) || explain_target(failure))
 		return true;
 
-	const char *culprit = find_culprit(attr, failure->target);
+	const char *culprit = find_culprit(attr, failure->args);
 
 	if (culprit)
 		return SAY(failure, "not supported: %s", culprit);
@@ -279,14 +343,19 @@ static bool explain(const struct failure *failure)
 		return explain_unsupported(failure);
 	case ESRCH:
 		return SAY(failure, "there is no task %d; it may have exited",
-			   (int)failure->target->pid);
+			   (int)failure->args->pid);
 	case EMFILE:
 		getrlimit(RLIMIT_NOFILE, &limit);
 		return SAY(failure, "all %llu descriptors are in use; raise the limit (ulimit -n)",
 			   (unsigned long long)limit.rlim_cur);
 	case ENOSPC:
-		return failure->attr->type == PERF_TYPE_BREAKPOINT &&
-		       SAY(failure, "all of the CPU's breakpoint registers are in use");
+		if (failure->attr->type != PERF_TYPE_BREAKPOINT)
+			return false;
+		return SAY(failure, "all of the CPU's breakpoint registers are in use");
+	case ENODATA:
+		return SAY(failure,
+			   "this CPU gives a load's data source only with mem-loads-aux ahead "
+			   "of it in its group, as in {mem-loads-aux,mem-loads}");
 	case EOVERFLOW:
 		return SAY(
 			failure,
@@ -303,10 +372,9 @@ static bool explain(const struct failure *failure)
 	}
 }
 
-void pfr_event_explain(const struct perfring_attr *attr, const struct pfr_target *target, int code,
+void pfr_event_explain(const struct perfring_attr *attr, const struct pfr_open_args *args, int code,
 		       struct perfring_error *error)
 {
-	if (!explain(&(struct failure){ attr, target, code, error }))
+	if (!explain(&(struct failure){ attr, args, code, error }))
 		pfr_error_set(error, code, strerror(code));
-	pfr_error_prefix(error, "cannot open %s", pfr_attr_name(attr));
 }

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: MIT
-/* The names of the events that the kernel's ABI defines. */
+#include "event/generic.h"
+
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/compiler.h"
-#include "event/names.h"
+#include "event/text.h"
 
 /* Each is indexed by config, and gives the usual spelling first. */
 static const char *const hardware[] = {
@@ -50,17 +52,27 @@ static const char *const operations[] = {
 };
 static const char *const results[] = { "refs reference ops access", "misses miss" };
 
-/* If a spelling in `table` starts `*name`, up to a dash or the end, steps past it. */
+/* If `word` starts `name`, up to a dash or the end, returns what follows both. Else NULL. */
+static const char *skip_word(const char *name, const char *word, size_t length)
+{
+	if (strncasecmp(name, word, length) != 0)
+		return NULL;
+	name += length;
+	if (name[0] == '-' && name[1] != '\0')
+		return name + 1;
+	return *name == '\0' ? name : NULL;
+}
+
+/* Steps past a spelling in `table` that starts `*name`, and returns its index. Else -1. */
 static int take(const char **name, const char *const *table, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
 		for (const char *word = table[i]; *word; word += strspn(word, " ")) {
 			const size_t length = strcspn(word, " ");
-			const char *rest = *name + length;
+			const char *rest = skip_word(*name, word, length);
 
-			if (strncasecmp(*name, word, length) == 0 &&
-			    (*rest == '\0' || (*rest == '-' && rest[1]))) {
-				*name = rest + (*rest == '-');
+			if (rest) {
+				*name = rest;
 				return (int)i;
 			}
 			word += length;
@@ -86,29 +98,34 @@ static bool has_operation(uint64_t cache, uint64_t operation)
 	return cache != PERF_COUNT_HW_CACHE_L1I || operation != PERF_COUNT_HW_CACHE_OP_WRITE;
 }
 
+/* CACHE[-OPERATION][-RESULT], with the last two in either order. */
 static bool find_cache(const char *name, uint64_t *config)
 {
 	const int cache = TAKE(&name, caches);
 	int operation = TAKE(&name, operations);
-	const int result = TAKE(&name, results);
+	int result = TAKE(&name, results);
 
 	if (operation < 0)
 		operation = TAKE(&name, operations);
-	operation = PFR_MAX(operation, 0);
-	*config = (uint64_t)(cache | operation << 8 | PFR_MAX(result, 0) << 16);
-	return cache >= 0 && *name == '\0' && has_operation((uint64_t)cache, (uint64_t)operation);
+	if (cache < 0 || *name != '\0')
+		return false;
+	if (operation < 0)
+		operation = PERF_COUNT_HW_CACHE_OP_READ;
+	if (result < 0)
+		result = PERF_COUNT_HW_CACHE_RESULT_ACCESS;
+	*config = pfr_cache_config((uint64_t)cache, (uint64_t)operation, (uint64_t)result);
+	return has_operation((uint64_t)cache, (uint64_t)operation);
 }
 
 static bool find_raw(const char *name, uint64_t *config)
 {
-	if (*name != 'r' && *name != 'R')
+	if (!pfr_has_prefix(name, "r"))
 		return false;
-	name += strncasecmp(name, "r0x", 3) == 0 ? 3 : 1;
 
-	const size_t digits = strspn(name, "0123456789abcdefABCDEF");
+	const char *digits = name + (pfr_has_prefix(name, "r0x") ? 3 : 1);
 
-	*config = strtoull(name, NULL, 16);
-	return digits > 0 && digits <= 16 && name[digits] == '\0';
+	*config = strtoull(digits, NULL, 16);
+	return pfr_is_made_of(digits, PFR_HEX_DIGITS) && strlen(digits) <= 16;
 }
 
 bool pfr_generic_find(const char *name, uint32_t *type, uint64_t *config)
@@ -148,32 +165,63 @@ void pfr_generic_name(char *name, size_t capacity, uint32_t type, uint64_t confi
 		snprintf(name, capacity, "type=%" PRIu32 ",config=0x%" PRIx64, type, config);
 }
 
-int pfr_generic_list(unsigned int kinds, perfring_event_fn *receive, void *context)
+static int list_one(enum perfring_event_kind kind, uint32_t type, uint64_t config,
+		    const struct pfr_listener *listener)
 {
-	static const struct {
-		enum perfring_event_kind kind;
-		uint32_t type;
-		size_t count;
-	} sets[] = {
-		{ PERFRING_EVENTS_HARDWARE, PERF_TYPE_HARDWARE, PFR_COUNT(hardware) },
-		{ PERFRING_EVENTS_SOFTWARE, PERF_TYPE_SOFTWARE, PFR_COUNT(software) },
-		{ PERFRING_EVENTS_CACHE, PERF_TYPE_HW_CACHE, PFR_COUNT(caches) * 3 * 2 },
-	};
 	char name[64];
-	int ret = 0;
 
-	for (size_t set = 0; set < PFR_COUNT(sets); set++) {
-		const bool is_cache = sets[set].type == PERF_TYPE_HW_CACHE;
+	pfr_generic_name(name, sizeof(name), type, config);
+	return pfr_listener_tell(listener, name, "", kind);
+}
 
-		for (uint64_t i = 0; ret >= 0 && (kinds & sets[set].kind) && i < sets[set].count;
-		     i++) {
-			if (is_cache && !has_operation(i / 6, i / 2 % 3))
-				continue;
-			pfr_generic_name(name, sizeof(name), sets[set].type,
-					 is_cache ? i / 6 | (i / 2 % 3) << 8 | (i % 2) << 16 : i);
-			ret = receive(&(struct perfring_event_info){ name, "", sets[set].kind },
-				      context);
+static int list_configs(enum perfring_event_kind kind, uint32_t type, size_t count,
+			const struct pfr_listener *listener)
+{
+	for (uint64_t config = 0; config < count; config++) {
+		const int ret = list_one(kind, type, config, listener);
+
+		if (ret < 0)
+			return ret;
+	}
+	return 0;
+}
+
+int pfr_generic_list_hardware(const struct pfr_listener *listener)
+{
+	return list_configs(PERFRING_EVENTS_HARDWARE, PERF_TYPE_HARDWARE, PFR_COUNT(hardware),
+			    listener);
+}
+
+int pfr_generic_list_software(const struct pfr_listener *listener)
+{
+	return list_configs(PERFRING_EVENTS_SOFTWARE, PERF_TYPE_SOFTWARE, PFR_COUNT(software),
+			    listener);
+}
+
+static int list_cache(uint64_t cache, const struct pfr_listener *listener)
+{
+	for (uint64_t operation = 0; operation < PFR_COUNT(operations); operation++) {
+		if (!has_operation(cache, operation))
+			continue;
+		for (uint64_t result = 0; result < PFR_COUNT(results); result++) {
+			const int ret =
+				list_one(PERFRING_EVENTS_CACHE, PERF_TYPE_HW_CACHE,
+					 pfr_cache_config(cache, operation, result), listener);
+
+			if (ret < 0)
+				return ret;
 		}
 	}
-	return ret;
+	return 0;
+}
+
+int pfr_generic_list_caches(const struct pfr_listener *listener)
+{
+	for (uint64_t cache = 0; cache < PFR_COUNT(caches); cache++) {
+		const int ret = list_cache(cache, listener);
+
+		if (ret < 0)
+			return ret;
+	}
+	return 0;
 }

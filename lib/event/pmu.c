@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "event/pmu.h"
 
-#include <ctype.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -11,34 +10,22 @@
 #include "base/cpus.h"
 #include "base/error.h"
 #include "base/host.h"
-#include "event/names.h"
+#include "event/text.h"
 
 #define DEVICES "%s/bus/event_source/devices"
 
-char *pfr_trim(char *text)
-{
-	text += strspn(text, PFR_SPACE);
-	for (size_t length = strlen(text); length > 0 && strchr(PFR_SPACE, text[length - 1]);)
-		text[--length] = '\0';
-	return text;
-}
-
-bool pfr_parse_number(const char *text, uint64_t *number)
-{
-	char *end;
-
-	errno = 0;
-	*number = strtoull(text, &end, strncasecmp(text, "0x", 2) == 0 ? 16 : 10);
-	return isdigit((unsigned char)*text) && *end == '\0' && errno == 0;
-}
-
-int pfr_pmu_list(pfr_names *names, const char *pmu, const char *folder, const char *pattern,
-		 struct perfring_error *error)
+int pfr_pmu_list_folder(pfr_names *names, const char *pmu, const char *folder, const char *pattern,
+			struct perfring_error *error)
 {
 	char path[PATH_MAX];
 
 	snprintf(path, sizeof(path), DEVICES "/%s/%s", pfr_sysfs(), pmu, folder);
 	return pfr_folder_list(names, AT_FDCWD, path, pattern, error);
+}
+
+int pfr_pmu_list(pfr_names *names, const char *pattern, struct perfring_error *error)
+{
+	return pfr_pmu_list_folder(names, "", "", pattern, error);
 }
 
 int pfr_pmu_read(char *text, size_t capacity, const char *pmu, const char *folder, const char *file,
@@ -74,19 +61,43 @@ int pfr_pmu_load(struct pfr_pmu *pmu, const char *name, struct perfring_error *e
 	snprintf(pmu->name, sizeof(pmu->name), "%s", name);
 	pmu->type = (uint32_t)type;
 	ret = pfr_pmu_read(pmu->cpus, sizeof(pmu->cpus), name, "", "cpus", error);
+	if (ret < 0)
+		return ret;
+	/* Only the PMU of a type of core has a "cpus" file. The name is that of s390's. */
 	pmu->is_core = ret > 0 || type == PERF_TYPE_RAW || strcmp(name, "cpum_cf") == 0;
-	return ret < 0 ? ret : 1;
+	return 1;
 }
 
-int pfr_pmu_adopt(struct perfring_attr *attr, const struct pfr_pmu *pmu,
-		  struct perfring_error *error)
+int pfr_pmu_walk(pfr_pmu_fn *visit, void *context, struct perfring_error *error)
 {
-	attr->exclude_guest |= pmu->is_core;
-	memcpy(attr->cpus, pmu->cpus, sizeof(attr->cpus));
+	struct pfr_pmu pmu;
+	pfr_names names;
+	int ret = pfr_pmu_list(&names, "*", error);
 
-	const int ret = pmu->is_core ? 0
-				     : pfr_pmu_read(attr->cpus, sizeof(attr->cpus), pmu->name, "",
-						    "cpumask", error);
+	if (ret < 0)
+		return ret;
+	PFR_FOR_EACH(name, &names) {
+		ret = pfr_pmu_load(&pmu, *name, error);
+		if (ret > 0)
+			ret = visit(&pmu, context, error);
+		if (ret != 0)
+			break;
+	}
+	pfr_names_free(&names);
+	return ret;
+}
+
+int pfr_pmu_set_defaults(struct perfring_attr *attr, const struct pfr_pmu *pmu,
+			 struct perfring_error *error)
+{
+	if (pmu->is_core) {
+		attr->exclude_guest = 1;
+		memcpy(attr->cpus, pmu->cpus, sizeof(attr->cpus));
+		return 0;
+	}
+
+	const int ret =
+		pfr_pmu_read(attr->cpus, sizeof(attr->cpus), pmu->name, "", "cpumask", error);
 
 	return PFR_MIN(ret, 0);
 }
@@ -103,8 +114,8 @@ uint64_t *pfr_attr_config(struct perfring_attr *attr, const char *name)
 	return NULL;
 }
 
-int pfr_pmu_set(struct perfring_attr *attr, const char *pmu, const char *term, uint64_t value,
-		struct perfring_error *error)
+int pfr_pmu_set_term(struct perfring_attr *attr, const char *pmu, const char *term, uint64_t value,
+		     struct perfring_error *error)
 {
 	char format[256];
 	struct pfr_cpus places; /* "config:0-7,32-35" lists bits as others list CPUs */
@@ -124,7 +135,40 @@ int pfr_pmu_set(struct perfring_attr *attr, const char *pmu, const char *term, u
 	if (width < 64 && value >> width)
 		return PFR_FAIL(error, ERANGE, "%s is at most %#llx, not %#" PRIx64, term,
 				(1ULL << width) - 1, value);
-	for (int bit = -1; (bit = pfr_cpus_next(&places, bit)) >= 0; value >>= 1)
-		*word = (*word & ~(1ULL << bit)) | (value & 1) << bit;
+	for (int bit = pfr_cpus_next(&places, -1); bit >= 0; bit = pfr_cpus_next(&places, bit)) {
+		*word &= ~(1ULL << bit);
+		*word |= (value & 1) << bit;
+		value >>= 1;
+	}
 	return 1;
+}
+
+bool pfr_attr_serves_cpu(const struct perfring_attr *attr, int cpu)
+{
+	struct pfr_cpus cpus;
+
+	if (!attr->cpus[0])
+		return true;
+	return pfr_cpus_parse(&cpus, attr->cpus, NULL) == 0 && pfr_cpus_has(&cpus, cpu);
+}
+
+int pfr_attr_is_probe(const struct perfring_attr *attr, struct perfring_error *error)
+{
+	static const char *const names[] = { "kprobe", "uprobe" };
+	struct pfr_pmu pmu;
+
+	if (attr->type < PERF_TYPE_MAX)
+		return 0;
+	if (attr->probe[0])
+		return 1;
+	/* A kprobe at an address has no `probe`, and nor has one whose config1 the caller set. */
+	for (size_t i = 0; i < PFR_COUNT(names); i++) {
+		const int ret = pfr_pmu_load(&pmu, names[i], error);
+
+		if (ret < 0)
+			return ret;
+		if (ret > 0 && pmu.type == attr->type)
+			return 1;
+	}
+	return 0;
 }

@@ -1,13 +1,15 @@
 // SPDX-License-Identifier: MIT
-/* Kprobes and uprobes. */
+#include "event/probe.h"
+
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
-#include "base/host.h"
-#include "event/names.h"
+#include "event/pmu.h"
+#include "event/text.h"
 #include "image/identity.h"
 
 /* `kind` is "kprobe" or "uprobe". */
@@ -28,8 +30,9 @@ static int init_probe(struct perfring_attr *attr, const char *kind, const char *
 	snprintf(attr->probe, sizeof(attr->probe), "%s", place);
 	attr->probe_offset = offset;
 	perfring_attr_set_period(attr, 1);
-	if (when == PERFRING_PROBE_RETURN)
-		ret = pfr_pmu_set(attr, kind, "retprobe", 1, error);
+	if (when != PERFRING_PROBE_RETURN)
+		return 0;
+	ret = pfr_pmu_set_term(attr, kind, "retprobe", 1, error);
 	if (ret == 0)
 		return PFR_FAIL(error, EOPNOTSUPP, "this kernel has no return probes");
 	return PFR_MIN(ret, 0);
@@ -39,12 +42,15 @@ static int init_probe(struct perfring_attr *attr, const char *kind, const char *
 static void name_place(struct perfring_attr *attr, const char *symbol, uint64_t offset)
 {
 	const size_t used = strlen(attr->name);
+	char *end = attr->name + used;
+	const size_t room = sizeof(attr->name) - used;
 
-	if (symbol && offset == 0)
-		snprintf(attr->name + used, sizeof(attr->name) - used, "%s", symbol);
+	if (!symbol)
+		snprintf(end, room, "0x%" PRIx64, offset);
+	else if (offset == 0)
+		snprintf(end, room, "%s", symbol);
 	else
-		snprintf(attr->name + used, sizeof(attr->name) - used, "%s%s0x%" PRIx64,
-			 symbol ? symbol : "", symbol ? "+" : "", offset);
+		snprintf(end, room, "%s+0x%" PRIx64, symbol, offset);
 }
 
 int perfring_attr_init_kprobe(struct perfring_attr *attr, const char *function, uint64_t offset,
@@ -70,10 +76,12 @@ int perfring_attr_init_uprobe(struct perfring_attr *attr, const char *path, cons
 	/* The attr must still mean this file after a chdir. */
 	if (!realpath(path, absolute))
 		return PFR_FAIL_ERRNO(error, "cannot probe %s", path);
+
 	int ret = symbol ? pfr_symbol_offset(&start, absolute, symbol, error) : 0;
 
-	if (ret == 0)
-		ret = init_probe(attr, "uprobe", absolute, start + offset, when, error);
+	if (ret < 0)
+		return ret;
+	ret = init_probe(attr, "uprobe", absolute, start + offset, when, error);
 	if (ret < 0)
 		return ret;
 	snprintf(attr->name, sizeof(attr->name),
@@ -82,32 +90,58 @@ int perfring_attr_init_uprobe(struct perfring_attr *attr, const char *path, cons
 	return 0;
 }
 
-int pfr_probe_parse(struct perfring_attr *attr, char *name, struct perfring_error *error)
+static const struct form {
+	const char *prefix;
+	bool is_uprobe;
+	enum perfring_probe when;
+} forms[] = {
+	{ "kprobe:", false, PERFRING_PROBE_ENTRY },
+	{ "kretprobe:", false, PERFRING_PROBE_RETURN },
+	{ "uprobe:", true, PERFRING_PROBE_ENTRY },
+	{ "uretprobe:", true, PERFRING_PROBE_RETURN },
+};
+
+static const struct form *find_form(const char *name)
 {
-	const bool in_kernel = *name == 'k' || *name == 'K';
-	const bool in_user = *name == 'u' || *name == 'U';
-	const bool on_return = strncasecmp(name + 1, "retprobe:", 9) == 0;
-	const enum perfring_probe when = on_return ? PERFRING_PROBE_RETURN : PERFRING_PROBE_ENTRY;
-	uint64_t offset = 0;
+	for (size_t i = 0; i < PFR_COUNT(forms); i++)
+		if (pfr_has_prefix(name, forms[i].prefix))
+			return &forms[i];
+	return NULL;
+}
 
-	if ((!in_kernel && !in_user) || (!on_return && strncasecmp(name + 1, "probe:", 6) != 0))
-		return 0;
-	char *symbol = strchr(name, ':') + 1;
-	const char *path = in_user ? pfr_trim(strsep(&symbol, ":")) : NULL;
+bool pfr_is_probe_name(const char *name)
+{
+	return find_form(name) != NULL;
+}
 
-	if (!symbol || !*(symbol = pfr_trim(symbol)))
-		return PFR_FAIL(error, EINVAL, "write a probe as %sSYMBOL[+OFFSET]",
-				in_user ? "uprobe:PATH:" : "kprobe:");
-	char *plus = strrchr(symbol, '+');
+/* Cuts up "SYMBOL", "SYMBOL+OFFSET" or "OFFSET". Returns the symbol, or NULL. */
+static const char *split_place(char *place, uint64_t *offset)
+{
+	char *plus = strrchr(place, '+');
 
-	if (pfr_parse_number(symbol, &offset))
-		symbol = NULL;
-	else if (plus && pfr_parse_number(plus + 1, &offset))
+	if (pfr_parse_number(place, offset))
+		return NULL;
+	if (plus && pfr_parse_number(plus + 1, offset))
 		*plus = '\0';
 	else
-		offset = 0;
-	const int ret = in_user ? perfring_attr_init_uprobe(attr, path, symbol, offset, when, error)
-				: perfring_attr_init_kprobe(attr, symbol, offset, when, error);
+		*offset = 0;
+	return place;
+}
 
-	return ret < 0 ? ret : 1;
+int pfr_probe_parse(struct perfring_attr *attr, char *name, struct perfring_error *error)
+{
+	const struct form *form = find_form(name);
+	char *place = name + strlen(form->prefix);
+	const char *path = form->is_uprobe ? pfr_trim(strsep(&place, ":")) : NULL;
+	uint64_t offset;
+
+	if (!place || !*pfr_trim(place))
+		return PFR_FAIL(error, EINVAL, "write a probe as %sSYMBOL[+OFFSET]",
+				form->is_uprobe ? "uprobe:PATH:" : "kprobe:");
+
+	const char *symbol = split_place(pfr_trim(place), &offset);
+
+	if (form->is_uprobe)
+		return perfring_attr_init_uprobe(attr, path, symbol, offset, form->when, error);
+	return perfring_attr_init_kprobe(attr, symbol, offset, form->when, error);
 }

@@ -4,7 +4,18 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "event/names.h"
+#include "event/cores.h"
+#include "event/syscall.h"
+#include "event/text.h"
+
+#define SEPARATORS "," PFR_SPACE
+
+enum {
+	X86_FLAGS = 9,
+	ARM64_FP = 29,
+	ARM64_LR = 30,
+	ARM64_VG = 46
+};
 
 /* In the kernel's numbering. An XMM register takes two numbers. */
 /* clang-format off */
@@ -20,9 +31,23 @@ static const char *const x86_names[64] = {
 /* clang-format on */
 
 static const char *const arm64_names[64] = {
-	"x0",  "x1",  "x2",  "x3",  "x4",  "x5",  "x6",	 "x7",	"x8",  "x9",	    "x10", "x11",
-	"x12", "x13", "x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21",	    "x22", "x23",
-	"x24", "x25", "x26", "x27", "x28", "x29", "lr",	 "sp",	"pc",  [46] = "vg",
+	"x0",  "x1",
+	"x2",  "x3",
+	"x4",  "x5",
+	"x6",  "x7",
+	"x8",  "x9",
+	"x10", "x11",
+	"x12", "x13",
+	"x14", "x15",
+	"x16", "x17",
+	"x18", "x19",
+	"x20", "x21",
+	"x22", "x23",
+	"x24", "x25",
+	"x26", "x27",
+	"x28", "x29",
+	"lr",  "sp",
+	"pc",  [ARM64_VG] = "vg",
 };
 
 /*
@@ -72,15 +97,16 @@ static uint64_t find_register(const struct arch *arch, const char *name, size_t 
 	if (is_word("all", name, length))
 		return arch->all;
 	if (arch->registers == arm64_names && is_word("fp", name, length))
-		return 1ULL << 29;
+		return 1ULL << ARM64_FP;
 	if (arch->registers == arm64_names && is_word("x30", name, length))
-		return 1ULL << 30;
+		return 1ULL << ARM64_LR;
 	/* rax and eax are ax. */
 	const bool has_prefix = arch->registers == x86_names && (first == 'r' || first == 'e');
 
 	for (unsigned int i = 0; i < 64; i++)
 		if (is_word(arch->registers[i], name, length) ||
-		    (has_prefix && i <= 9 && is_word(arch->registers[i], name + 1, length - 1)))
+		    (has_prefix && i <= X86_FLAGS &&
+		     is_word(arch->registers[i], name + 1, length - 1)))
 			mask |= 1ULL << i;
 	return mask;
 }
@@ -94,8 +120,8 @@ int perfring_regs_parse(uint64_t *mask, const char *arch, const char *names,
 	if (!found)
 		return PFR_FAIL(error, EOPNOTSUPP, "the registers of %s have no names here",
 				arch ? arch : HOST);
-	while (*(names += strspn(names, "," PFR_SPACE))) {
-		const size_t length = strcspn(names, "," PFR_SPACE);
+	for (names += strspn(names, SEPARATORS); *names; names += strspn(names, SEPARATORS)) {
+		const size_t length = strcspn(names, SEPARATORS);
 		const uint64_t bits = find_register(found, names, length);
 
 		if (!bits)
@@ -133,6 +159,20 @@ int perfring_attr_sample_regs(struct perfring_attr *attr, enum perfring_regs_at 
 	return 0;
 }
 
+/*
+ * The size of a frame that holds SVE vectors depends on their length, which is the register vg.
+ * The kernel samples it only if the CPU has SVE, and only for the events of a core's own PMU.
+ */
+static bool can_sample_vg(const struct perfring_attr *attr, const struct arch *host)
+{
+	const struct pfr_cores *cores;
+
+	if (host->registers != arm64_names || attr->type == PERF_TYPE_SOFTWARE)
+		return false;
+	return pfr_cores_get(&cores, NULL) == 0 && pfr_attr_is_of_cores(attr, cores) &&
+	       pfr_has_user_regs(1ULL << ARM64_VG);
+}
+
 void perfring_attr_sample_stacks(struct perfring_attr *attr, enum perfring_stacks kind)
 {
 	const struct arch *host = find_arch(NULL);
@@ -144,10 +184,13 @@ void perfring_attr_sample_stacks(struct perfring_attr *attr, enum perfring_stack
 	attr->exclude_callchain_user = kind == PERFRING_STACKS_DWARF;
 	if (kind != PERFRING_STACKS_DWARF)
 		return;
-	/* On other architectures the mask stays empty, which opening refuses. */
 	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-	if (host)
-		perfring_attr_sample_regs(attr, PERFRING_REGS_USER, host->unwinding, NULL);
 	if (attr->sample_stack_user == 0)
 		attr->sample_stack_user = PERFRING_STACK_DUMP_SIZE;
+	/* On other architectures the mask stays empty, which opening refuses. */
+	if (!host)
+		return;
+	perfring_attr_sample_regs(attr, PERFRING_REGS_USER, host->unwinding, NULL);
+	if (can_sample_vg(attr, host))
+		attr->sample_regs_user |= 1ULL << ARM64_VG;
 }

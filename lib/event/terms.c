@@ -1,12 +1,16 @@
 // SPDX-License-Identifier: MIT
-/* What stands between the slashes of "cpu/mem-loads,ldlat=30,period=1000/". */
+#include "event/terms.h"
+
 #include <ctype.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/error.h"
-#include "event/names.h"
+#include "event/cores.h"
+#include "event/generic.h"
+#include "event/suggest.h"
+#include "event/text.h"
 
 #define TERM_LIMIT 64
 
@@ -21,30 +25,47 @@ struct terms {
 	size_t count;
 };
 
+/* Ends the term at `text` at its first comma outside quotes, and returns what follows. */
+static char *cut_term(char *text)
+{
+	bool is_quoted = false;
+
+	for (; *text; text++) {
+		if (*text == '\'')
+			is_quoted = !is_quoted;
+		if (*text == ',' && !is_quoted) {
+			*text = '\0';
+			return text + 1;
+		}
+	}
+	return text;
+}
+
+static struct term parse_term(char *text)
+{
+	char *key = pfr_trim(strsep(&text, "="));
+
+	for (char *letter = key; *letter; letter++)
+		*letter = (char)tolower((unsigned char)*letter);
+	return (struct term){ key, text ? pfr_trim(text) : NULL };
+}
+
 static int split(struct terms *terms, const char *text, struct perfring_error *error)
 {
-	char *next = terms->text;
+	char *rest = terms->text;
 
 	terms->count = 0;
 	snprintf(terms->text, sizeof(terms->text), "%s", text);
-	while (*(next += strspn(next, "," PFR_SPACE))) {
-		char *key = next;
+	for (;;) {
+		char *term = rest + strspn(rest, "," PFR_SPACE);
 
+		if (!*term)
+			return 0;
 		if (terms->count == TERM_LIMIT)
 			return PFR_FAIL(error, E2BIG, "an event has at most %d terms", TERM_LIMIT);
-		for (bool quoted = false; *next && (quoted || *next != ','); next++)
-			quoted ^= *next == '\'';
-		if (*next)
-			*next++ = '\0';
-
-		char *value = key;
-
-		key = pfr_trim(strsep(&value, "="));
-		for (char *letter = key; *letter; letter++)
-			*letter = (char)tolower((unsigned char)*letter);
-		terms->items[terms->count++] = (struct term){ key, value ? pfr_trim(value) : NULL };
+		rest = cut_term(term);
+		terms->items[terms->count++] = parse_term(term);
 	}
-	return 0;
 }
 
 static int unknown_term(const struct pfr_pmu *pmu, const char *key, struct perfring_error *error)
@@ -89,7 +110,7 @@ static int apply_term(struct perfring_attr *attr, const struct pfr_pmu *pmu,
 			return PFR_FAIL(error, ERANGE, "max-stack is at most %d", UINT16_MAX);
 		attr->sample_max_stack = (uint16_t)value;
 	} else {
-		const int ret = pmu ? pfr_pmu_set(attr, pmu->name, key, value, error) : 0;
+		const int ret = pmu ? pfr_pmu_set_term(attr, pmu->name, key, value, error) : 0;
 
 		return ret == 0 ? unknown_term(pmu, key, error) : PFR_MIN(ret, 0);
 	}
@@ -100,9 +121,9 @@ static int apply_term(struct perfring_attr *attr, const struct pfr_pmu *pmu,
 static double parse_scale(const char *text)
 {
 	char plain[160];
-	const size_t whole = strspn(text, "0123456789");
+	const size_t whole = strspn(text, PFR_DIGITS);
 	const char *fraction = text + whole + (text[whole] == '.');
-	const size_t places = strspn(fraction, "0123456789");
+	const size_t places = strspn(fraction, PFR_DIGITS);
 	const char *rest = fraction + places;
 	const long exponent = *rest == 'e' || *rest == 'E' ? strtol(rest + 1, NULL, 10) : 0;
 
@@ -119,12 +140,14 @@ static int read_scale(struct perfring_attr *attr, const char *pmu, const char *a
 	snprintf(file, sizeof(file), "%s.scale", alias);
 	int ret = pfr_pmu_read(scale, sizeof(scale), pmu, "events/", file, error);
 
+	if (ret < 0)
+		return ret;
 	attr->scale = parse_scale(scale);
 	if (ret > 0 && !isnormal(attr->scale))
 		return PFR_FAIL(error, EBADMSG, "%s/events/%s in sysfs is not a scale", pmu, file);
 	snprintf(file, sizeof(file), "%s.unit", alias);
-	return ret < 0 ? ret
-		       : pfr_pmu_read(attr->unit, sizeof(attr->unit), pmu, "events/", file, error);
+	ret = pfr_pmu_read(attr->unit, sizeof(attr->unit), pmu, "events/", file, error);
+	return PFR_MIN(ret, 0);
 }
 
 static bool has_key(const struct terms *terms, const char *key)
@@ -142,18 +165,24 @@ static int apply_alias(struct perfring_attr *attr, const struct pfr_pmu *pmu, co
 	char text[sizeof(terms.text)];
 	int ret = pfr_pmu_read(text, sizeof(text), pmu->name, "events/", alias, error);
 
-	if (ret >= 0)
-		ret = split(&terms, text, error);
-	for (size_t i = 0; ret == 0 && i < terms.count; i++) {
+	if (ret < 0)
+		return ret;
+	ret = split(&terms, text, error);
+	if (ret < 0)
+		return ret;
+	for (size_t i = 0; i < terms.count; i++) {
 		const struct term *term = &terms.items[i];
+		const bool is_left_to_caller = term->value && strcmp(term->value, "?") == 0;
 
-		if (!term->value || strcmp(term->value, "?") != 0)
-			ret = apply_term(attr, pmu, term, error);
-		else if (!has_key(given, term->key))
-			ret = PFR_FAIL(error, EINVAL, "%s needs a value for %s", alias, term->key);
+		if (is_left_to_caller && !has_key(given, term->key))
+			return PFR_FAIL(error, EINVAL, "%s needs a value for %s", alias, term->key);
+		if (is_left_to_caller)
+			continue;
+		ret = apply_term(attr, pmu, term, error);
+		if (ret < 0)
+			return ret;
 	}
-	if (ret == 0)
-		ret = read_scale(attr, pmu->name, alias, error);
+	ret = read_scale(attr, pmu->name, alias, error);
 	return ret < 0 ? ret : 1;
 }
 
@@ -165,18 +194,24 @@ static int apply_generic(struct perfring_attr *attr, const struct pfr_pmu *pmu, 
 	uint64_t config;
 	uint32_t type;
 
-	if (!pfr_generic_find(word, &type, &config) || type == PERF_TYPE_SOFTWARE ||
-	    (type != PERF_TYPE_RAW && !pmu->is_core))
+	if (!pfr_generic_find(word, &type, &config) || type == PERF_TYPE_SOFTWARE)
 		return 0;
-	attr->config = config;
-	if (type == PERF_TYPE_RAW)
+	if (type == PERF_TYPE_RAW) {
+		attr->config = config;
 		return 1;
+	}
+	if (!pmu->is_core)
+		return 0;
+
 	const int ret = pfr_cores_get(&cores, error);
 
+	if (ret < 0)
+		return ret;
 	attr->type = type;
-	if (ret == 0 && cores->count > 1)
+	attr->config = config;
+	if (cores->count > 1)
 		pfr_attr_bind(attr, pmu);
-	return ret < 0 ? ret : 1;
+	return 1;
 }
 
 /* Returns 1 if `word` names an event of the PMU, and 0 if it may be one of its flags. */
@@ -187,12 +222,17 @@ static int apply_event(struct perfring_attr *attr, const struct pfr_pmu *pmu, co
 
 	if (strpbrk(word, "*?[."))
 		return 0;
-	int ret = pfr_pmu_list(&aliases, pmu->name, "events", word, error);
 
-	if (ret == 0 && aliases.count > 0)
+	int ret = pfr_pmu_list_folder(&aliases, pmu->name, "events", word, error);
+
+	if (ret < 0)
+		return ret;
+	if (aliases.count > 0)
 		ret = apply_alias(attr, pmu, aliases.items[0], given, error);
+	else
+		ret = apply_generic(attr, pmu, word, error);
 	pfr_names_free(&aliases);
-	return ret == 0 ? apply_generic(attr, pmu, word, error) : ret;
+	return ret;
 }
 
 int pfr_terms_apply(struct perfring_attr *attr, const struct pfr_pmu *pmu, const char *text,
@@ -202,16 +242,24 @@ int pfr_terms_apply(struct perfring_attr *attr, const struct pfr_pmu *pmu, const
 	struct terms terms;
 	int ret = split(&terms, text, error);
 
+	if (ret < 0)
+		return ret;
 	/* The event goes first, wherever it stands, so that the other terms override its own. */
-	for (size_t i = 0; pmu && ret == 0 && i < terms.count; i++) {
-		event = &terms.items[i];
-		if (!event->value)
-			ret = apply_event(attr, pmu, event->key, &terms, error);
+	for (size_t i = 0; pmu && !event && i < terms.count; i++) {
+		if (terms.items[i].value)
+			continue;
+		ret = apply_event(attr, pmu, terms.items[i].key, &terms, error);
+		if (ret < 0)
+			return ret;
+		if (ret > 0)
+			event = &terms.items[i];
 	}
-	if (ret == 0)
-		event = NULL;
-	for (size_t i = 0; ret >= 0 && i < terms.count; i++)
-		if (&terms.items[i] != event)
-			ret = apply_term(attr, pmu, &terms.items[i], error);
-	return PFR_MIN(ret, 0);
+	for (size_t i = 0; i < terms.count; i++) {
+		if (&terms.items[i] == event)
+			continue;
+		ret = apply_term(attr, pmu, &terms.items[i], error);
+		if (ret < 0)
+			return ret;
+	}
+	return 0;
 }

@@ -3,10 +3,16 @@
 
 #include <stdatomic.h>
 
-#include "event/pmu.h"
+#include "event/cores.h"
 
 #if defined(__x86_64__) || defined(__i386__)
-#define CAN_READ true
+/* Intel's topdown events share this register. It holds fractions that only the kernel sums up. */
+#define PERF_METRICS (1U << 29)
+
+static bool is_counter(uint32_t number)
+{
+	return !(number & PERF_METRICS);
+}
 
 static uint64_t read_counter(uint32_t number)
 {
@@ -18,7 +24,7 @@ static uint64_t read_clock(void)
 	return __builtin_ia32_rdtsc();
 }
 #elif defined(__aarch64__)
-#define CAN_READ true
+#define is_counter(number) true
 #define READ_REGISTER(name, value) __asm__ volatile("mrs %0, " name : "=r"(value))
 
 /* The register is part of the instruction, so each needs one of its own. */
@@ -59,7 +65,7 @@ static uint64_t read_clock(void)
 	return value;
 }
 #else
-#define CAN_READ false
+#define is_counter(number) false
 #define read_counter(number) 0
 #define read_clock() 0
 #endif
@@ -70,7 +76,7 @@ void pfr_user_read_request(struct perfring_attr *attr)
 
 	/* x86 needs no request, and has no such term. */
 	if (pfr_cores_get(&cores, NULL) == 0 && cores->count > 0)
-		pfr_pmu_set(attr, cores->pmus[0].name, "rdpmc", 1, NULL);
+		pfr_pmu_set_term(attr, cores->pmus[0].name, "rdpmc", 1, NULL);
 }
 
 /* The nanoseconds since the kernel wrote the page's times. */
@@ -97,8 +103,11 @@ bool pfr_user_read(const volatile struct perf_event_mmap_page *page, struct perf
 
 		const uint32_t index = page->index;
 
-		if (!CAN_READ || index == 0 || !page->cap_user_rdpmc || !page->cap_user_time)
+		if (index == 0 || !is_counter(index - 1) || !page->cap_user_rdpmc ||
+		    !page->cap_user_time)
 			return false;
+
+		/* The counter is narrower than 64 bits, and signed. */
 		const unsigned int unused_bits = (64U - page->pmc_width) % 64;
 		const int64_t counted =
 			(int64_t)((uint64_t)read_counter(index - 1) << unused_bits) >> unused_bits;

@@ -11,7 +11,7 @@ typedef PFR_VECTOR(char *) pfr_names;
 
 /*
  * Lists the names that match `pattern` in any letter case, sorted with numbers in order. A missing
- * folder has none. Free the names whatever the result.
+ * folder has none, and a failure leaves none.
  */
 int pfr_folder_list(pfr_names *names, int at, const char *path, const char *pattern,
 		    struct perfring_error *error);

@@ -7,6 +7,7 @@ suites += {
     'builders.c',
     'control.c',
     'counters.c',
+    'descendants.c',
     'hardware.c',
     'hybrid.c',
     'names.c',

@@ -1,0 +1,296 @@
+// SPDX-License-Identifier: MIT
+/* Probes on tasks that start threads and children. */
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "event/descendants.h"
+#include "sampler.h"
+
+#define HIT_AND_EXIT "PERFRING_TEST_HIT_AND_EXIT"
+
+void hit(void);
+
+/* Its system call is one that nothing else makes, for a kprobe to count. */
+__attribute__((noinline)) void hit(void)
+{
+	syscall(SYS_getpriority, 0, 0);
+	__asm__ volatile("");
+}
+
+static __attribute__((constructor)) void act_as_a_command(void)
+{
+	if (getenv(HIT_AND_EXIT)) {
+		hit();
+		_exit(0);
+	}
+}
+
+static void exec_and_hit(void)
+{
+	setenv(HIT_AND_EXIT, "1", 1);
+	execl("/proc/self/exe", "hit", NULL);
+	_exit(1);
+}
+
+static void *hit_in_thread(void *unused)
+{
+	hit();
+	return unused;
+}
+
+static void *exec_in_thread(void *unused)
+{
+	exec_and_hit();
+	return unused;
+}
+
+static void run_thread(void *(*body)(void *))
+{
+	pthread_t thread;
+
+	if (pthread_create(&thread, NULL, body, NULL) != 0)
+		_exit(2);
+	pthread_join(thread, NULL);
+}
+
+static void run_child(void (*body)(void))
+{
+	const pid_t child = fork();
+	int status;
+
+	if (child == 0) {
+		body();
+		_exit(0);
+	}
+	if (child < 0 || waitpid(child, &status, 0) != child || status != 0)
+		_exit(3);
+}
+
+static void hit_in_a_new_thread(void)
+{
+	run_thread(hit_in_thread);
+}
+
+static void exec_from_a_thread(void)
+{
+	run_thread(exec_in_thread);
+}
+
+#define FAMILY_HITS 5
+
+static void raise_a_family(void)
+{
+	hit();
+	hit_in_a_new_thread();
+	run_child(hit);
+	run_child(hit_in_a_new_thread);
+	run_child(exec_from_a_thread);
+}
+
+static void hit_and_exec(void)
+{
+	hit();
+	run_child(hit);
+	exec_and_hit();
+}
+
+static void raise_a_family_without_privilege(void)
+{
+	if (setuid(65534) != 0)
+		_exit(4);
+	hit_in_a_new_thread();
+	run_child(hit);
+}
+
+struct target {
+	pid_t pid;
+	int gate;
+};
+
+static struct target start(void (*body)(void))
+{
+	int gate[2];
+	char go;
+
+	ck_assert_int_eq(pipe(gate), 0);
+
+	const pid_t pid = fork();
+
+	if (pid == 0) {
+		close(gate[1]);
+		if (read(gate[0], &go, 1) == 1)
+			body();
+		_exit(0);
+	}
+	close(gate[0]);
+	return (struct target){ pid, gate[1] };
+}
+
+static void finish(struct target target)
+{
+	int status;
+
+	ck_assert_int_eq(write(target.gate, "", 1), 1);
+	close(target.gate);
+	ck_assert_int_eq(waitpid(target.pid, &status, 0), target.pid);
+	ck_assert_int_eq(status, 0);
+}
+
+enum {
+	UPROBE,
+	URETPROBE,
+	KPROBE,
+	PROBE_KINDS
+};
+
+static struct perfring_attr probe_of_hit(int kind)
+{
+	struct perfring_attr attr;
+
+	test_need_root();
+	if (kind == KPROBE) {
+		test_need_guest();
+		return parsed(test_guest_is("arm64") ? "kprobe:__arm64_sys_getpriority"
+						     : "kprobe:__x64_sys_getpriority");
+	}
+	if (access("/sys/bus/event_source/devices/uprobe", F_OK) != 0)
+		test_skip("needs uprobes");
+
+	const int ret = perfring_attr_init_uprobe(
+		&attr, "/proc/self/exe", "hit", 0,
+		kind == URETPROBE ? PERFRING_PROBE_RETURN : PERFRING_PROBE_ENTRY, &test_error);
+
+	if (ret == -EOPNOTSUPP)
+		test_skip("built without elfutils");
+	ASSERT_OK(ret);
+	return attr;
+}
+
+/* Returns the count of the first attr. A process that is no target makes the same hits. */
+static uint64_t count_hits(const struct perfring_attr *attrs, size_t count, struct target target,
+			   bool on_exec)
+{
+	const struct perfring_counters_options options = {
+		.size = sizeof(options), .pid = target.pid, .inherit = true, .on_exec = on_exec
+	};
+	struct perfring_counters *counters;
+	struct perfring_count counts[3];
+
+	ASSERT_OK(perfring_counters_new(&counters, attrs, count, &options, &test_error));
+	if (!on_exec)
+		ASSERT_OK(perfring_counters_enable(counters, &test_error));
+	raise_a_family();
+	finish(target);
+	raise_a_family();
+	ASSERT_OK(perfring_counters_read(counters, counts, &test_error));
+	for (size_t i = 0; i < count; i++)
+		ck_assert(counts[i].counted && counts[i].value > 0 &&
+			  counts[i].scaled == (double)counts[i].value);
+	perfring_counters_free(counters);
+	return counts[0].value;
+}
+
+TEST_EACH(a_probe_counts_later_threads_and_children_and_no_others, PROBE_KINDS)
+{
+	const struct perfring_attr attr = probe_of_hit(_i);
+	const size_t descriptors = test_count_descriptors();
+
+	ck_assert_uint_eq(count_hits(&attr, 1, start(raise_a_family), false), FAMILY_HITS);
+	ck_assert_uint_eq(test_count_descriptors(), descriptors);
+}
+
+TEST(a_probe_follows_a_target_without_privilege_in_a_mixed_group)
+{
+	struct perfring_attr attrs[] = { probe_of_hit(UPROBE), parsed("task-clock"),
+					 probe_of_hit(URETPROBE) };
+
+	attrs[1].joins_group = attrs[2].joins_group = true;
+	ck_assert_uint_eq(count_hits(attrs, 3, start(raise_a_family_without_privilege), false), 2);
+}
+
+TEST(a_probe_waits_for_the_exec)
+{
+	const struct perfring_attr attr = probe_of_hit(UPROBE);
+
+	ck_assert_uint_eq(count_hits(&attr, 1, start(hit_and_exec), true), 1);
+}
+
+TEST(a_probe_follows_the_calling_thread)
+{
+	const struct perfring_attr attr = probe_of_hit(UPROBE);
+	const struct perfring_counters_options options = { .size = sizeof(options),
+							   .inherit = true };
+	const struct target older = start(raise_a_family);
+	struct perfring_counters *counters;
+	struct perfring_count count;
+
+	ASSERT_OK(perfring_counters_new(&counters, &attr, 1, &options, &test_error));
+	hit();
+	ASSERT_OK(perfring_counters_enable(counters, &test_error));
+	raise_a_family();
+	finish(older);
+	ASSERT_OK(perfring_counters_read(counters, &count, &test_error));
+	ck_assert_uint_eq(count.value, FAMILY_HITS);
+	perfring_counters_free(counters);
+}
+
+static void raise_a_family_and_exec_from_a_thread(void)
+{
+	raise_a_family();
+	exec_from_a_thread();
+}
+
+TEST(a_probe_follows_processes_in_several_pid_namespaces)
+{
+	const struct perfring_attr attr = probe_of_hit(UPROBE);
+	struct pfr_descendants *descendants;
+	const int cpu = test_pin(0);
+	const struct target outer = start(raise_a_family), removed = start(raise_a_family);
+
+	ASSERT_OK(pfr_descendants_new(&descendants, &test_error));
+
+	const int fd = ASSERT_OK(pfr_descendants_open(descendants, &attr, cpu, -1, 0, &test_error));
+	const int own_namespace = open("/proc/self/ns/pid", O_RDONLY | O_CLOEXEC);
+
+	ck_assert_int_eq(unshare(CLONE_NEWPID), 0);
+
+	const struct target inner = start(raise_a_family_and_exec_from_a_thread);
+
+	ck_assert_int_eq(setns(own_namespace, CLONE_NEWPID), 0);
+	close(own_namespace);
+	ASSERT_OK(pfr_descendants_add_process(descendants, outer.pid, false, &test_error));
+	ASSERT_OK(pfr_descendants_add_process(descendants, inner.pid, false, &test_error));
+	ASSERT_OK(pfr_descendants_add_process(descendants, removed.pid, false, &test_error));
+	pfr_descendants_remove_process(descendants, removed.pid);
+	finish(outer);
+	finish(inner);
+	finish(removed);
+	ck_assert_uint_eq(value_of(fd), 2 * FAMILY_HITS + 1);
+	ASSERT_FAILS(pfr_descendants_add_process(descendants, outer.pid, false, &test_error), ESRCH,
+		     "no task");
+	ASSERT_OK(pfr_descendants_check(descendants, &test_error));
+	close(fd);
+	pfr_descendants_free(descendants);
+}
+
+TEST(no_bare_open_gives_a_task_an_inherited_probe)
+{
+	struct perfring_attr probe = probe_of_hit(UPROBE), leader = parsed("dummy");
+	struct perfring_attr by_hand = probe;
+
+	leader.inherit = 1;
+	ck_assert_int_eq(perfring_event_open(&probe, 0, -1, ASSERT_OK(open_self(&leader)), 0, NULL),
+			 -EINVAL);
+
+	probe.inherit = by_hand.inherit = 1;
+	by_hand.config1 = (uintptr_t)probe.probe;
+	by_hand.probe[0] = '\0';
+	ASSERT_FAILS(open_self(&probe), EINVAL, "would make fork");
+	ASSERT_FAILS(open_self(&by_hand), EINVAL, "would make fork");
+}
