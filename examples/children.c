@@ -2,104 +2,132 @@
 /* What each thread and child of a command counted, from the READ records written as they exit. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include <perfring/perfring.h>
 
-#include "tally.h"
-#include "text.h"
-
-static struct perfring_error error;
+/* A task's READs, one for each CPU, come close together. */
+#define MOST_EXITS_AT_ONCE 4096
 
 struct child {
 	pid_t tid;
 	char name[16];
+	uint64_t value;
 };
 
-/* A task writes one READ for each CPU, after its EXIT. */
-static int add_read(struct tally *children, struct perfring_system *system,
-		    const struct perfring_read *read)
+static struct perfring_error error;
+static struct child *children;
+static size_t child_count, child_capacity;
+
+static int check(int result)
 {
-	const char *name = perfring_system_thread_name(system, read->tid);
-	struct child child = { read->tid, "" };
-
-	strncat(child.name, name ? name : "?", sizeof(child.name) - 1);
-
-	struct tally_entry *entry = tally_get(children, &child, sizeof(child));
-
-	if (entry)
-		entry->sum += perfring_values_get(&read->values, 0).value;
-	return entry ? 0 : out_of_memory(&error);
+	if (result < 0) {
+		fprintf(stderr, "children: %s\n", error.message);
+		exit(1);
+	}
+	return result;
 }
 
-static void report(const struct tally *children, uint64_t forks, uint64_t total, const char *event)
+static struct child *find_child(pid_t tid)
+{
+	for (size_t back = 1; back <= child_count && back <= MOST_EXITS_AT_ONCE; back++)
+		if (children[child_count - back].tid == tid)
+			return &children[child_count - back];
+	return NULL;
+}
+
+static struct child *add_child(pid_t tid, const char *name)
+{
+	if (child_count == child_capacity) {
+		child_capacity = 2 * child_capacity + 16;
+		children = realloc(children, child_capacity * sizeof(*children));
+	}
+	if (!children) {
+		fputs("children: out of memory\n", stderr);
+		exit(1);
+	}
+
+	struct child *child = &children[child_count++];
+
+	*child = (struct child){ .tid = tid };
+	snprintf(child->name, sizeof(child->name), "%s", name ? name : "?");
+	return child;
+}
+
+static void add_read(struct perfring_system *system, const struct perfring_read *read)
+{
+	struct child *child = find_child(read->tid);
+
+	if (!child)
+		child = add_child(read->tid, perfring_system_thread_name(system, read->tid));
+	child->value += perfring_values_get(&read->values, 0).value;
+}
+
+static void report(uint64_t forks, uint64_t total, const char *event)
 {
 	uint64_t rest = total;
 
-	for (size_t i = 0; i < children->count; i++) {
-		const struct child *child = (const void *)children->entries[i]->key;
-
-		printf("%16" PRIu64 "  %7d  ", children->entries[i]->sum, child->tid);
-		text_write(stdout, child->name, TEXT_TERMINAL);
+	for (size_t i = 0; i < child_count; i++) {
+		printf("%16" PRIu64 "  %7d  ", children[i].value, children[i].tid);
+		perfring_text_write(stdout, children[i].name);
 		putchar('\n');
-		rest -= children->entries[i]->sum;
+		rest -= children[i].value;
 	}
-	if (children->count == forks)
+	if (child_count == forks)
 		printf("%16" PRIu64 "  the command itself\n", rest);
 	else
 		printf("%" PRIu64 " of %" PRIu64
 		       " threads and children wrote no READ record: they still run, or "
 		       "this kernel writes none at exit.\n",
-		       forks - children->count, forks);
+		       forks - child_count, forks);
 	printf("%16" PRIu64 "  %s in all\n", total, event);
 }
 
-static int run(struct perfring_capture *capture, struct perfring_system *system, const char *event,
-	       char **command)
+static int run(const char *event, char **command)
 {
-	struct tally children = { 0 };
+	struct perfring_capture *capture;
+	struct perfring_system *system;
 	struct perfring_record record;
 	struct perfring_value total;
 	struct perfring_attr attr;
 	uint64_t forks = 0;
-	int ret = perfring_attr_parse(&attr, event, &error);
 
+	check(perfring_attr_parse(&attr, event, &error));
 	attr.inherit_stat = 1;
-	if (ret < 0 || perfring_capture_add(capture, &attr, NULL, &error) < 0 ||
-	    perfring_capture_spawn(capture, command, &error) < 0)
-		return -1;
-	while (ret >= 0 && (ret = perfring_stream_next(perfring_capture_stream(capture), &record,
-						       -1, &error)) > 0) {
-		forks += record.type == PERF_RECORD_FORK;
-		ret = record.type == PERF_RECORD_READ
-			      ? add_read(&children, system, &record.read)
-			      : perfring_system_update(system, &record, &error);
+	check(perfring_system_new(&system, NULL, &error));
+	check(perfring_capture_new(&capture, NULL, &error));
+	check(perfring_capture_add(capture, &attr, NULL, &error));
+	check(perfring_capture_spawn(capture, command, &error));
+
+	while (check(perfring_stream_next(perfring_capture_stream(capture), &record, -1, &error))) {
+		check(perfring_system_update(system, &record, &error));
+		if (record.type == PERF_RECORD_FORK)
+			forks++;
+		if (record.type == PERF_RECORD_READ)
+			add_read(system, &record.read);
 	}
-	if (ret == 0 && (ret = perfring_capture_read(capture, 0, &total, &error)) == 0)
-		report(&children, forks, total.value, event);
-	tally_free(&children);
-	return ret < 0 ? ret : perfring_capture_wait(capture, &error);
+	check(perfring_capture_read(capture, 0, &total, &error));
+	report(forks, total.value, event);
+
+	const int status = check(perfring_capture_wait(capture, &error));
+
+	perfring_capture_free(capture);
+	perfring_system_free(system);
+	free(children);
+	return status;
 }
 
 int main(int argc, char **argv)
 {
 	const bool has_event = argc > 2 && strcmp(argv[1], "-e") == 0;
 	char **command = argv + (has_event ? 3 : 1);
-	struct perfring_capture *capture = NULL;
-	struct perfring_system *system = NULL;
-	int status = -1;
 
-	command += *command && strcmp(*command, "--") == 0;
+	if (*command && strcmp(*command, "--") == 0)
+		command++;
 	if (!*command) {
 		fputs("usage: children [-e EVENT] -- COMMAND...\n", stderr);
 		return 2;
 	}
-	if (perfring_capture_new(&capture, NULL, &error) == 0 &&
-	    perfring_system_new(&system, NULL, &error) == 0)
-		status = run(capture, system, has_event ? argv[2] : "task-clock:u", command);
-	if (status < 0)
-		fprintf(stderr, "children: %s\n", error.message);
-	perfring_system_free(system);
-	perfring_capture_free(capture);
-	return status < 0 ? 1 : status;
+	return run(has_event ? argv[2] : "task-clock:u", command);
 }

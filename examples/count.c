@@ -4,7 +4,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include <perfring/event.h>
 #include <perfring/task.h>
@@ -45,6 +44,8 @@ static void print_count(const struct perfring_attr *attr, const struct perfring_
 		fprintf(stderr, "  (%llu counted in %.1f%% of the time)",
 			(unsigned long long)count->value,
 			100.0 * (double)count->time_running / (double)count->time_enabled);
+	if (count->partial)
+		fputs("  (not on every type of core)", stderr);
 	fputc('\n', stderr);
 }
 
@@ -70,8 +71,11 @@ static int run(const char *events, char **argv, bool system_wide)
 	const int status = check(perfring_command_wait(command, &error), 1);
 	struct perfring_count *counts = calloc(count, sizeof(*counts));
 
-	strcpy(error.message, "out of memory");
-	check(counts ? perfring_counters_read(counters, counts, &error) : -1, 1);
+	if (!counts) {
+		fputs("count: out of memory\n", stderr);
+		exit(1);
+	}
+	check(perfring_counters_read(counters, counts, &error), 1);
 	for (size_t i = 0; i < count; i++)
 		print_count(&attrs[i], &counts[i]);
 

@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* Who writes this variable? A hardware breakpoint catches each write, with its thread and function.
- */
+/* Who writes this variable? A breakpoint catches each write, with its thread and function. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include <perfring/perfring.h>
-
-#include "text.h"
 
 static struct perfring_error error;
 static volatile int balance;
@@ -51,12 +48,12 @@ static void print_write(struct perfring_system *system, const struct perfring_re
 
 	check(perfring_system_stack(system, record, &stack, &error));
 	fputs("thread ", stdout);
-	text_write(stdout, thread ? thread : "?", TEXT_TERMINAL);
+	perfring_text_write(stdout, thread ? thread : "?");
 	fputs(" wrote to balance", stdout);
 	for (uint32_t i = 0; i < stack->depth && i < 2; i++) {
 		check(perfring_system_symbol(system, stack->frames[i], &symbol, &error));
 		fputs(i ? ", called from " : " in ", stdout);
-		text_write(stdout, symbol->name, TEXT_TERMINAL);
+		perfring_text_write(stdout, symbol->name);
 	}
 	putchar('\n');
 }
