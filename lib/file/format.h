@@ -1,30 +1,21 @@
 /* SPDX-License-Identifier: MIT */
-/* perf.data as it is stored, and the limits that the reader puts on it. */
+/* perf.data as it is stored. */
 #ifndef PFR_FILE_FORMAT_H
 #define PFR_FILE_FORMAT_H
 
 #include <perfring/record.h>
 
+#define PFR_KIB 1024U
 #define PFR_MIB ((size_t)1 << 20)
-
-#define PFR_FILE_ID_LIMIT (1U << 21)
-#define PFR_FILE_ATTR_LIMIT 4096U
-#define PFR_FILE_PART_LIMIT 4096U
-#define PFR_FILE_FEATURE_LIMIT (32 * PFR_MIB) /* one feature that is read, or tracing data */
-#define PFR_FILE_HEADER_LIMIT (32 * PFR_MIB)  /* all that is kept of the features */
-#define PFR_FILE_SPILL_LIMIT (2048ULL * PFR_MIB)
-/* Compressed data may grow by this ratio, and by the allowance besides. */
-#define PFR_FILE_UNPACK_RATIO 8192U
-#define PFR_FILE_UNPACK_ALLOWANCE (64 * PFR_MIB)
 
 /* "PERFILE2" as a number, so it also tells the byte order. */
 #define PFR_FILE_MAGIC 0x32454c4946524550ULL
 #define PFR_PIPE_HEADER_SIZE 16U
 
-/* How our recordings start their VERSION feature, and the layout that they have. */
+/* Our recordings have a VERSION feature that starts with this text, and this format number. */
 #define PFR_FILE_TOOL "libperfring "
 #define PFR_FILE_FORMAT 1U
-/* What stands just before their data, after a copy of the list of features and its bits. */
+/* Just before their data comes a copy of the list of features, then its 64 bits, then this. */
 #define PFR_EARLY_LIST_MAGIC "PERFRING"
 
 struct pfr_disk_section {
@@ -65,6 +56,7 @@ enum pfr_feature {
 	PFR_FEATURE_COUNT = 256,
 };
 
+/* The types of the records that a tool adds to the kernel's. */
 enum pfr_tool_type {
 	PFR_TOOL_ATTR = 64,
 	PFR_TOOL_EVENT_TYPE = 65,
@@ -83,6 +75,7 @@ enum pfr_tool_type {
 	PFR_SIMPLEPERF_TRACING_DATA = 32777,
 };
 
+/* What an EVENT_UPDATE record sets. */
 enum pfr_event_update {
 	PFR_UPDATE_UNIT,
 	PFR_UPDATE_SCALE,
@@ -99,11 +92,12 @@ struct pfr_disk_build_id {
 };
 
 #define PFR_MISC_BUILD_ID_SIZE (1U << 15)
+#define PFR_CLOCK_DATA_VERSION 1U
 #define PFR_TRACING_MAGIC "\x17\x08\x44tracing"
-#define PFR_KERNEL_NAME "[kernel.kallsyms]"
+#define PFR_HOST_IS_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
 
 /* In our VERSION feature, after the NUL at which perf stops reading the string. */
-struct pfr_disk_note {
+struct pfr_disk_version {
 	uint32_t format;
 	uint32_t finished;
 	char boot_id[40];

@@ -49,9 +49,12 @@ static int write_all(int fd, const char *bytes, size_t size)
 	for (size_t done = 0; done < size;) {
 		const ssize_t put = PFR_RETRY(write(fd, bytes + done, size - done));
 
-		if (put >= 0)
+		if (put >= 0) {
 			done += (size_t)put;
-		else if (errno != EAGAIN || PFR_RETRY(poll(&room, 1, -1)) < 0)
+			continue;
+		}
+		/* The caller's descriptor may be one that does not block. */
+		if (errno != EAGAIN || PFR_RETRY(poll(&room, 1, -1)) < 0)
 			return pfr_negative_errno();
 	}
 	return 0;
@@ -67,6 +70,7 @@ int pfr_write(int fd, const void *bytes, size_t size)
 
 	const int ret = write_all(fd, bytes, size);
 
+	/* Take back the signal that the write raised, unless the caller waits for it. */
 	if (ret == -EPIPE && !sigismember(&before, SIGPIPE))
 		sigtimedwait(&broken_pipe, NULL, &(struct timespec){ 0 });
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -77,6 +81,7 @@ int pfr_create_unique(char *path)
 {
 	int fd;
 
+	/* A failed try has filled in the template, so it is put back each time. */
 	do {
 		memset(path + strlen(path) - 6, 'X', 6);
 		fd = mkostemp(path, O_CLOEXEC);

@@ -210,3 +210,11 @@ bool pfr_image_has_loaded_lines(const struct pfr_image *image)
 {
 	return image->lines;
 }
+
+struct pfr_extent pfr_image_code_segment(const struct pfr_image *image, uint64_t address)
+{
+	PFR_FOR_EACH(segment, &image->segments)
+		if (segment->executable && address - segment->extent.address < segment->extent.size)
+			return segment->extent;
+	return (struct pfr_extent){ 0 };
+}

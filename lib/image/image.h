@@ -120,6 +120,9 @@ bool pfr_image_address(const struct pfr_image *image, uint64_t offset, uint64_t 
 /* What is loaded at `address`, up to the end of its segment. The size is 0 if nothing is. */
 struct pfr_extent pfr_image_extent(const struct pfr_image *image, uint64_t address);
 
+/* The whole executable segment that holds `address`. The size is 0 if none does. */
+struct pfr_extent pfr_image_code_segment(const struct pfr_image *image, uint64_t address);
+
 /* Reads up to `size` bytes at `address`, and clears the rest. Returns how many there were. */
 size_t pfr_image_read(const struct pfr_image *image, uint64_t address, void *bytes, size_t size);
 

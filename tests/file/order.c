@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* Time order within a cap on memory, in files and in folders. */
 #include <errno.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "file/reader.h"
 #include "file/reading.h"
 
 #define SMALL ((struct perfring_file_options){ .order_memory = 1 << 20 })
@@ -74,6 +74,18 @@ TEST(without_rounds_what_fits_the_memory_is_sorted)
 }
 END_TEST
 
+/* Only glibc tells, so elsewhere this is always 0. */
+static size_t heap_size(void)
+{
+#ifdef __GLIBC__
+	const struct mallinfo2 heap = mallinfo2();
+
+	return heap.uordblks + heap.hblkhd;
+#else
+	return 0;
+#endif
+}
+
 TEST_EACH(what_does_not_fit_is_late_but_not_lost, 2)
 {
 	test_need_host();
@@ -92,10 +104,12 @@ TEST_EACH(what_does_not_fit_is_late_but_not_lost, 2)
 	ck_assert_uint_eq(reading.sum, read_path(path, AS_STORED).sum);
 	ck_assert(reading.late > 0 && reading.backwards == 0);
 
+	const size_t before = heap_size();
+
 	ASSERT_OK(perfring_file_new(&file, path, &options, &test_error));
 	while (perfring_stream_next(perfring_file_stream(file), &record, -1, NULL) > 0)
 		continue;
-	ck_assert_uint_le(file->order.blocks.count * file->order.block_size, 5 << 18);
+	ck_assert_uint_le(heap_size() - before, options.order_memory * 3 / 2);
 	perfring_file_free(file);
 }
 END_TEST

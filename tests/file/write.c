@@ -221,10 +221,11 @@ TEST_EACH(a_killed_writer_leaves_all_that_it_flushed, 2 * FORMS)
 {
 	uint64_t *flushed =
 		mmap(NULL, 8, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	struct perfring_writer *writer = open_writer(IN_FORM(_i % FORMS));
 	const pid_t child = fork();
 
 	if (child == 0) {
+		struct perfring_writer *writer = open_writer(IN_FORM(_i % FORMS));
+
 		for (uint64_t i = 1; i < 1000000 && write_sample(writer, i, i) == 0; i++)
 			if (i % 10 == 0 && perfring_writer_flush(writer, NULL) == 0)
 				__atomic_store_n(flushed, i, __ATOMIC_RELEASE);
@@ -235,7 +236,6 @@ TEST_EACH(a_killed_writer_leaves_all_that_it_flushed, 2 * FORMS)
 	kill(child, SIGKILL);
 	waitpid(child, NULL, 0);
 	ck_assert_uint_ge(assert_incomplete_but_gapless(), *flushed);
-	perfring_writer_free(writer);
 }
 END_TEST
 
