@@ -1,74 +1,182 @@
 // SPDX-License-Identifier: MIT
+#include "caveats.h"
+
 #include <inttypes.h>
 #include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
 
-#include "formats.h"
+/* Further missing files are only counted. */
+#define MISSING_FILES_NAMED 3U
 
-static __attribute__((format(printf, 2, 3))) void add(struct caveats *caveats, const char *format,
-						      ...)
+struct list {
+	char **sentences; /* then NULL; itself NULL once memory has run out */
+	size_t count;
+};
+
+void caveats_free(char **caveats)
 {
+	for (size_t i = 0; caveats && caveats[i]; i++)
+		free(caveats[i]);
+	free(caveats);
+}
+
+static bool append(struct list *list, char *sentence)
+{
+	char **larger = reallocarray(list->sentences, list->count + 2, sizeof(*larger));
+
+	if (!larger)
+		return false;
+	larger[list->count++] = sentence;
+	larger[list->count] = NULL;
+	list->sentences = larger;
+	return true;
+}
+
+static __attribute__((format(printf, 2, 3))) void add(struct list *list, const char *format, ...)
+{
+	char *sentence;
 	va_list args;
 
+	if (!list->sentences)
+		return;
 	va_start(args, format);
-	vsnprintf(caveats->lines[caveats->count++], sizeof(caveats->lines[0]), format, args);
+	if (vasprintf(&sentence, format, args) < 0)
+		sentence = NULL;
 	va_end(args);
+	if (sentence && append(list, sentence))
+		return;
+	free(sentence);
+	caveats_free(list->sentences);
+	list->sentences = NULL;
 }
 
-static double share(const struct profile *profile, uint64_t part)
+static void explain_tracer(struct list *list, const struct perfring_window *window)
 {
-	return 100.0 * (double)part / (double)profile->total;
-}
+	const bool wants_wakers = !window->wakers_declined;
 
-void caveats_find(struct caveats *caveats, const struct profile *profile)
-{
-	const struct perfring_window *window = &profile->window;
-
-	caveats->count = 0;
 	if (window->evidence == PERFRING_EVIDENCE_POLLS)
-		add(caveats,
+		add(list,
 		    "Perf events are forbidden here, so all times and counts are estimates from "
-		    "sampling /proc. Root would add exact times, kernel stacks and wakers.");
+		    "sampling /proc. With them, root gets exact times%s.",
+		    wants_wakers ? ", every stack and the wakers" : " and every stack");
 	else if (window->evidence == PERFRING_EVIDENCE_SWITCHES)
-		add(caveats,
+		add(list,
 		    "Stacks were read from outside, so short sleeps have none. Root or CAP_PERFMON "
-		    "would add every stack with its kernel frames, and root the wakers.");
-	else if (window->evidence == PERFRING_EVIDENCE_STACKS)
-		add(caveats, "Wakers were not recorded. They need the sched_waking tracepoint, "
-			     "which root can open.");
+		    "would add every stack with its kernel frames%s.",
+		    wants_wakers ? ", and root the wakers" : "");
+	else if (window->evidence == PERFRING_EVIDENCE_STACKS && wants_wakers)
+		add(list, "Wakers were not recorded. They need the sched_waking tracepoint, and so "
+			  "the right to read or to mount tracefs.");
+}
+
+/* No privilege is lacking in what perf recorded, only events. */
+static void explain_recording(struct list *list, const struct findings *findings)
+{
+	if (findings->total > 0 && findings->unattributed == findings->total)
+		add(list, "The recording has no stacks at its switches. perf record -g -e "
+			  "sched:sched_switch takes them.");
+	if (findings->window.evidence == PERFRING_EVIDENCE_STACKS)
+		add(list, "Wakers were not recorded. perf record -e sched:sched_waking adds them.");
+}
+
+static void explain_account(struct list *list, const struct findings *findings)
+{
+	const struct perfring_window *window = &findings->window;
+	const uint64_t sampled =
+		window->switches > window->skipped ? window->switches - window->skipped : 0;
+
 	if (window->lost)
-		add(caveats,
-		    "%" PRIu64
-		    " records were lost, so some sleeps may be missing, merged or without a stack.",
-		    window->lost);
+		add(list,
+		    "%" PRIu64 " record%s lost, so some sleeps may be missing, merged or without "
+		    "a stack, and the threads' totals may be off.",
+		    window->lost, window->lost == 1 ? " was" : "s were");
 	if (window->missed)
-		add(caveats,
-		    "schedstats missed %" PRIu64 " sleeps, which are in the threads' totals only. "
+		add(list,
+		    "schedstats missed %" PRIu64 " sleep%s, which only the threads' totals have. "
 		    "The default method misses none.",
-		    window->missed);
+		    window->missed, plural(window->missed));
 	if (window->skipped)
-		add(caveats,
+		add(list,
 		    "Stacks were sampled at %" PRIu64 " of %" PRIu64
-		    " switches, so %.1f%% of the time is placed by estimate (~). The threads' "
-		    "totals are exact; --exact takes every stack.",
-		    window->switches - window->skipped, window->switches,
-		    profile->total ? share(profile, profile->estimated) : 0);
-	if (profile->unattributed)
-		add(caveats, "%s (%.1f%%) has no stack, and is shown as [unattributed].",
-		    time_text(profile->unattributed).text, share(profile, profile->unattributed));
-	if (profile->cut)
-		add(caveats, "%s (%.1f%%) has a stack that ends short of its root, marked [cut].",
-		    time_text(profile->cut).text, share(profile, profile->cut));
-	if (profile->paths.missing_file)
-		add(caveats,
-		    "%.250s is missing or has changed, so its frames have no names. For a "
-		    "recording, --sysroot can name a copy.",
-		    profile->paths.missing_file);
-	if (profile->row_count == 0 && profile->options->thread_filter_count > 0)
-		add(caveats, "No thread matches --thread, which takes a whole name; * stands for "
-			     "any part of one.");
-	else if (profile->site_count == 0)
-		add(caveats, "There was no sleep to show.");
-	if (profile->stateless)
-		add(caveats, "%s of sleep is left out by --state, because its state is not known.",
-		    time_text(profile->stateless).text);
+		    " switches, so %.1f%% of the time is placed by estimate (~). %s--exact takes "
+		    "every stack.",
+		    sampled, window->switches, percent(findings->estimated, findings->total),
+		    window->lost ? "" : "The threads' totals are exact; ");
+}
+
+static void explain_stacks(struct list *list, const struct findings *findings)
+{
+	const enum perfring_stop cause = findings->largest_cut_cause;
+	const bool needs_larger_dump = cause == PERFRING_STOP_MEMORY &&
+				       findings->window.from_tracer &&
+				       findings->window.evidence >= PERFRING_EVIDENCE_STACKS;
+
+	if (findings->unattributed)
+		add(list, "%s (%.1f%%) has no stack, and is shown as [unattributed].",
+		    time_text(findings->unattributed).text,
+		    percent(findings->unattributed, findings->total));
+	if (findings->cut)
+		add(list,
+		    "%s (%.1f%%) has a stack that ends short of its root, marked [cut]. The "
+		    "largest stops there because %s%s.",
+		    time_text(findings->cut).text, percent(findings->cut, findings->total),
+		    perfring_stop_text(cause),
+		    needs_larger_dump ? "; try a larger --stack-size" : "");
+}
+
+static void explain_missing_files(struct list *list, const struct paths *paths)
+{
+	size_t count = 0;
+
+	for (; paths_missing_file(paths, count); count++)
+		if (count < MISSING_FILES_NAMED)
+			add(list, "%s is missing or has changed, so its frames have no names.%s",
+			    paths_missing_file(paths, count),
+			    count == 0 ? " For a recording, --sysroot can name a copy." : "");
+	if (count > MISSING_FILES_NAMED)
+		add(list, "The same goes for %zu more file%s.", count - MISSING_FILES_NAMED,
+		    plural(count - MISSING_FILES_NAMED));
+}
+
+static bool has_slept(const struct findings *findings)
+{
+	for (size_t i = 0; i < findings->row_count; i++)
+		if (findings->rows[i]->entry->values[ROW_ASLEEP] > 0)
+			return true;
+	return false;
+}
+
+static void explain_filters(struct list *list, const struct findings *findings,
+			    const struct options *options)
+{
+	const bool is_filtered = options->join.shortest_ns || options->join.longest_ns ||
+				 !(options->states & STATE_BIT(PERFRING_STATE_UNKNOWN));
+
+	if (findings->row_count == 0 && options->thread_filter_count > 0)
+		add(list, "No thread matches --thread, which takes a whole name; * stands for any "
+			  "part of one.");
+	else if (findings->site_count == 0 && is_filtered && has_slept(findings))
+		add(list,
+		    "There was no sleep to show: --state, --min or --max leaves them all out.");
+	else if (findings->site_count == 0)
+		add(list, "There was no sleep to show.");
+	if (findings->stateless)
+		add(list, "%s of sleep is left out by --state, because its state is not known.",
+		    time_text(findings->stateless).text);
+}
+
+char **caveats_find(const struct findings *findings, const struct options *options)
+{
+	struct list list = { calloc(1, sizeof(*list.sentences)), 0 };
+
+	if (findings->window.from_tracer || !options->input)
+		explain_tracer(&list, &findings->window);
+	else
+		explain_recording(&list, findings);
+	explain_account(&list, findings);
+	explain_stacks(&list, findings);
+	explain_missing_files(&list, findings->paths);
+	explain_filters(&list, findings, options);
+	return list.sentences;
 }

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "failure.h"
 
-#include <errno.h>
 #include <stdarg.h>
 #include <string.h>
 
-#include "text.h"
+#include <perfring/report.h>
+
+#include "stall.h"
 
 int fail(struct perfring_error *error, int code, const char *format, ...)
 {
@@ -15,16 +16,20 @@ int fail(struct perfring_error *error, int code, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
-	snprintf(error->message, sizeof(error->message), "%s%s%s", text, code ? ": " : "",
-		 code ? strerror(code) : "");
+	if (code)
+		snprintf(error->message, sizeof(error->message), "%s: %s", text, strerror(code));
+	else
+		snprintf(error->message, sizeof(error->message), "%s", text);
 	error->code = code > 0 ? code : EINVAL;
 	return -error->code;
 }
 
 void complain(const char *message)
 {
+	stall_enter();
 	fputs("sleeptrace: ", stderr);
-	text_write(stderr, message, TEXT_TERMINAL);
+	perfring_text_write(stderr, message);
 	fputc('\n', stderr);
 	fflush(stderr);
+	stall_leave();
 }

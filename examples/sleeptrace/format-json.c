@@ -1,121 +1,162 @@
 // SPDX-License-Identifier: MIT
 /* The whole report for programs: one object on one line for each window. */
-#include <inttypes.h>
+#include <stdlib.h>
 
+#include "failure.h"
 #include "formats.h"
+#include "summary.h"
 
-static void put_string(FILE *out, const char *before, const char *text)
+static bool put_path(struct perfring_printer *out, const struct path *path)
 {
-	fprintf(out, "%s\"", before);
-	text_write(out, text, TEXT_JSON);
-	fputc('"', out);
-}
-
-static void put_number(FILE *out, const char *name, uint64_t number)
-{
-	fprintf(out, ",\"%s\":%" PRIu64, name, number);
-}
-
-static void put_path(FILE *out, const struct path *path)
-{
-	fputs(",\"stack\":[", out);
+	perfring_printer_open(out, "stack", '[');
 	for (size_t i = 0; i < path->depth; i++) {
-		fputs(i ? ",\"" : "\"", out);
-		write_step(out, &path->steps[i], TEXT_JSON);
-		fputc('"', out);
+		const struct path step = { &path->steps[i], 1 };
+		char *text = path_text(&step);
+
+		if (!text)
+			return false;
+		perfring_printer_string(out, NULL, text);
+		free(text);
 	}
-	fputc(']', out);
+	perfring_printer_close(out, ']');
+	return true;
 }
 
-static void put_row(FILE *out, const struct row *row)
+static void put_row(struct perfring_printer *out, const struct row *row)
 {
-	const struct perfring_thread *totals = &row->totals;
+	const uint64_t *sums = row->entry->values;
 
-	put_string(out, "{\"name\":", totals->name);
-	fprintf(out, ",\"pid\":%d,\"tid\":%d", totals->pid, totals->tid);
-	put_number(out, "threads", row->threads);
-	put_number(out, "running_ns", totals->running);
-	put_number(out, "asleep_ns", totals->asleep);
-	put_number(out, "waiting_ns", totals->waiting);
-	put_number(out, "unknown_ns", totals->unknown);
-	put_number(out, "sleeps", totals->sleeps);
-	put_number(out, "preemptions", totals->preemptions);
-	fputc('}', out);
+	perfring_printer_open(out, NULL, '{');
+	perfring_printer_string(out, "name", row->name);
+	perfring_printer_signed(out, "pid", row->pid);
+	perfring_printer_signed(out, "tid", row->tid);
+	perfring_printer_unsigned(out, "threads", sums[ROW_THREADS]);
+	perfring_printer_unsigned(out, "running_ns", sums[ROW_RUNNING]);
+	perfring_printer_unsigned(out, "asleep_ns", sums[ROW_ASLEEP]);
+	perfring_printer_unsigned(out, "waiting_ns", sums[ROW_WAITING]);
+	perfring_printer_unsigned(out, "unknown_ns", sums[ROW_UNKNOWN]);
+	perfring_printer_unsigned(out, "sleeps", sums[ROW_SLEEPS]);
+	perfring_printer_unsigned(out, "preemptions", sums[ROW_PREEMPTIONS]);
+	perfring_printer_close(out, '}');
 }
 
-static void put_waker(FILE *out, const struct waker *waker)
+/* This and the others that return a bool return false if memory ran out. */
+static bool put_waker(struct perfring_printer *out, const struct waker *waker)
 {
-	static const char *const kinds[] = { "not observed", "thread", "interrupt" };
+	static const char *const kinds[] = {
+		[END_UNOBSERVED] = "not observed", [END_THREAD] = "thread",
+		[END_INTERRUPT] = "interrupt",	   [END_STILL_ASLEEP] = "still asleep",
+		[END_EXIT] = "ended by exit",
+	};
+	const uint64_t *sums = waker->entry->values;
 
-	put_string(out, "{\"kind\":", kinds[waker->kind]);
-	put_string(out, ",\"name\":", waker->name);
-	put_number(out, "total_ns", waker->total);
-	put_number(out, "count", waker->count);
-	put_number(out, "cpu_wait_ns", waker->cpu_wait);
-	put_path(out, waker->path);
-	fputc('}', out);
+	perfring_printer_open(out, NULL, '{');
+	perfring_printer_string(out, "kind", kinds[waker->end]);
+	perfring_printer_string(out, "name", waker->name);
+	perfring_printer_unsigned(out, "total_ns", sums[SUM_OFF_CPU]);
+	perfring_printer_unsigned(out, "count", sums[SUM_SLEEPS]);
+	perfring_printer_unsigned(out, "cpu_wait_ns", sums[SUM_CPU_WAIT]);
+	if (!put_path(out, waker->path))
+		return false;
+	perfring_printer_close(out, '}');
+	return true;
 }
 
-static void put_site(FILE *out, const struct site *site)
+static void put_distribution(struct perfring_printer *out, const struct durations *durations)
 {
-	const char *comma = "";
-	uint64_t counts[64];
+	uint64_t counts[OCTAVES];
 
-	put_string(out, "{\"thread\":", site->thread);
-	put_string(out, ",\"state\":", state_name(site->state));
-	put_number(out, "total_ns", site->durations.total);
-	put_number(out, "estimated_ns", site->estimated);
-	put_number(out, "count", site->durations.count);
-	put_number(out, "median_ns", durations_median(&site->durations));
-	put_number(out, "longest_ns", site->durations.longest);
-	put_path(out, site->path);
-	fputs(",\"distribution\":[", out);
-	durations_octaves(&site->durations, counts);
-	for (unsigned int octave = 0; octave < 64; octave++) {
+	durations_octaves(durations, counts);
+	perfring_printer_open(out, "distribution", '[');
+	for (unsigned int octave = 0; octave < OCTAVES; octave++) {
 		if (counts[octave] == 0)
 			continue;
-		fprintf(out, "%s{\"from_ns\":%" PRIu64 ",\"count\":%" PRIu64 "}", comma,
-			UINT64_C(1) << octave, counts[octave]);
-		comma = ",";
+		perfring_printer_open(out, NULL, '{');
+		perfring_printer_unsigned(out, "from_ns", UINT64_C(1) << octave);
+		perfring_printer_unsigned(out, "count", counts[octave]);
+		perfring_printer_close(out, '}');
 	}
-	fputs("],\"wakers\":[", out);
-	for (size_t i = 0; i < site->waker_count; i++) {
-		fputs(i ? "," : "", out);
-		put_waker(out, site->wakers[i]);
-	}
-	fputs("]}", out);
+	perfring_printer_close(out, ']');
 }
 
-int write_json(const struct report *report)
+static bool put_site(struct perfring_printer *out, const struct site *site)
 {
-	static const char *const evidence[] = { "none", "polls", "switches", "stacks", "wakers" };
-	const struct profile *profile = report->profile;
-	const struct perfring_window *window = &profile->window;
-	struct caveats caveats;
-	FILE *out = report->out;
+	const uint64_t *sums = site->entry->values;
 
-	put_string(out, "{\"evidence\":", evidence[window->evidence]);
-	put_string(out, ",\"method\":", window->by_schedstat ? "schedstat" : "switch");
-	put_number(out, "start_ns", window->start);
-	put_number(out, "duration_ns", window->end - window->start);
-	put_number(out, "switches", window->switches);
-	put_number(out, "skipped_stacks", window->skipped);
-	put_number(out, "lost_records", window->lost);
-	put_number(out, "missed_sleeps", window->missed);
-	fputs(",\"caveats\":[", out);
-	caveats_find(&caveats, profile);
-	for (size_t i = 0; i < caveats.count; i++)
-		put_string(out, i ? "," : "", caveats.lines[i]);
-	fputs("],\"threads\":[", out);
-	for (size_t i = 0; i < profile->row_count; i++) {
-		fputs(i ? "," : "", out);
-		put_row(out, profile->rows[i]);
-	}
-	fputs("],\"stacks\":[", out);
-	for (size_t i = 0; i < profile->site_count; i++) {
-		fputs(i ? "," : "", out);
-		put_site(out, profile->sites[i]);
-	}
-	fputs("]}\n", out);
-	return 0;
+	perfring_printer_open(out, NULL, '{');
+	perfring_printer_string(out, "thread", site->thread);
+	perfring_printer_string(out, "state", state_name(site->state));
+	perfring_printer_unsigned(out, "total_ns", sums[SUM_OFF_CPU]);
+	perfring_printer_unsigned(out, "estimated_ns", sums[SUM_ESTIMATED]);
+	perfring_printer_unsigned(out, "count", sums[SUM_SLEEPS]);
+	perfring_printer_unsigned(out, "median_ns", durations_median(&site->durations));
+	perfring_printer_unsigned(out, "longest_ns", site->durations.longest);
+	if (!put_path(out, site->path))
+		return false;
+	put_distribution(out, &site->durations);
+	perfring_printer_open(out, "wakers", '[');
+	for (const struct waker *waker = site->first_waker; waker; waker = waker->next)
+		if (!put_waker(out, waker))
+			return false;
+	perfring_printer_close(out, ']');
+	perfring_printer_close(out, '}');
+	return true;
+}
+
+static void put_window(struct perfring_printer *out, const struct perfring_window *window)
+{
+	static const char *const evidence[] = {
+		[PERFRING_EVIDENCE_NONE] = "none",	   [PERFRING_EVIDENCE_POLLS] = "polls",
+		[PERFRING_EVIDENCE_SWITCHES] = "switches", [PERFRING_EVIDENCE_STACKS] = "stacks",
+		[PERFRING_EVIDENCE_WAKERS] = "wakers",
+	};
+
+	perfring_printer_string(out, "evidence", evidence[window->evidence]);
+	perfring_printer_string(out, "method", window->by_schedstat ? "schedstat" : "switch");
+	perfring_printer_unsigned(out, "start_ns", window->start);
+	perfring_printer_unsigned(out, "duration_ns", window->end - window->start);
+	perfring_printer_unsigned(out, "switches", window->switches);
+	perfring_printer_unsigned(out, "skipped_stacks", window->skipped);
+	perfring_printer_unsigned(out, "lost_records", window->lost);
+	perfring_printer_unsigned(out, "missed_sleeps", window->missed);
+}
+
+static bool put_report(struct perfring_printer *out, const struct report *report)
+{
+	const struct findings *findings = report->findings;
+
+	perfring_printer_open(out, NULL, '{');
+	put_window(out, &findings->window);
+
+	perfring_printer_open(out, "caveats", '[');
+	for (const char *const *caveat = report->caveats; *caveat; caveat++)
+		perfring_printer_string(out, NULL, *caveat);
+	perfring_printer_close(out, ']');
+
+	perfring_printer_open(out, "threads", '[');
+	for (size_t i = 0; i < findings->row_count; i++)
+		put_row(out, findings->rows[i]);
+	perfring_printer_close(out, ']');
+
+	perfring_printer_open(out, "stacks", '[');
+	for (size_t i = 0; i < findings->site_count; i++)
+		if (!put_site(out, findings->sites[i]))
+			return false;
+	perfring_printer_close(out, ']');
+
+	perfring_printer_close(out, '}');
+	perfring_printer_raw(out, "\n", 1);
+	return true;
+}
+
+int write_json(const struct report *report, struct perfring_error *error)
+{
+	struct perfring_printer *out;
+	int ret = perfring_printer_new(&out, report->out, PERFRING_SYNTAX_JSON, error);
+
+	if (ret < 0)
+		return ret;
+	ret = put_report(out, report) ? perfring_printer_flush(out, error) : out_of_memory(error);
+	perfring_printer_free(out);
+	return ret;
 }

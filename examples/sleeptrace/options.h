@@ -5,15 +5,13 @@
 
 #include <perfring/sleep.h>
 
-#define MOST_LISTED 1024
-#define DEFAULT_TOP 10
+#define STATE_BIT(state) (1U << (state))
 
 enum format {
 	FORMAT_TEXT,
 	FORMAT_FOLDED,
 	FORMAT_WAKEUPS,
 	FORMAT_JSON,
-	/* These hold one window only. */
 	FORMAT_SVG,
 	FORMAT_PPROF,
 	FORMAT_TRACE,
@@ -24,15 +22,17 @@ struct options {
 	const char *input, *output, *save, *sysroot;
 	enum format format;
 	size_t top;
-	unsigned int states; /* a bit for each enum perfring_state that is wanted */
-	char thread_filters[MOST_LISTED][64];
+	bool top_was_given;
+	unsigned int states; /* the STATE_BIT of each enum perfring_state that is wanted */
+	char **thread_filters;
 	size_t thread_filter_count;
 	struct perfring_sleeps_options join;
 	struct perfring_tracer_options tracer;
-	pid_t processes[MOST_LISTED], threads[MOST_LISTED];
+	pid_t *processes, *threads; /* those of `tracer` */
 };
 
 /* Exits after --help, --version or a mistake. */
 void options_parse(struct options *options, int argc, char **argv);
+void options_free(struct options *options);
 
 #endif

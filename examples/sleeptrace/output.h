@@ -3,21 +3,24 @@
 #ifndef SLEEPTRACE_OUTPUT_H
 #define SLEEPTRACE_OUTPUT_H
 
-#include "formats.h"
+#include "findings.h"
+#include "options.h"
 
-struct output {
-	const struct options *options;
-	FILE *file;
-	FILE *timeline; /* for the trace format only */
-	uint64_t first_start;
-	bool was_created, has_report;
-};
+struct output;
 
-int output_open(struct output *output, const struct options *options, struct perfring_error *error);
-int output_report(struct output *output, const struct profile *profile,
-		  struct perfring_error *error);
-
-/* Removes a file that it made and that got no report. */
+int output_open(struct output **output, const struct options *options,
+		struct perfring_error *error);
 void output_close(struct output *output);
+
+/* Removes a file that was made for reports, if it has had none. It is async-signal-safe. */
+void output_abandon(void);
+
+/* Keeps a sleep, if the format shows each one. `group` may be NULL. */
+int output_add_sleep(struct output *output, const struct perfring_sleep *sleep,
+		     const struct group *group, struct perfring_error *error);
+
+int output_report(struct output *output, const struct findings *findings,
+		  struct perfring_error *error);
+bool output_has_report(const struct output *output);
 
 #endif

@@ -3,13 +3,24 @@
 #ifndef SLEEPTRACE_SAVE_H
 #define SLEEPTRACE_SAVE_H
 
-#include <perfring/perfring.h>
+#include <perfring/stack.h>
+#include <perfring/stream.h>
 
-int save_events(struct perfring_writer *writer, const struct perfring_stream *stream,
+struct recording;
+
+/* `command_line` and `system` must outlive the recording. */
+int save_open(struct recording **recording, const char *path, char **command_line,
+	      struct perfring_system *system, struct perfring_error *error);
+void save_free(struct recording *recording);
+
+int save_events(struct recording *recording, const struct perfring_stream *stream,
 		struct perfring_error *error);
 
-/* `now` is the join's clock. */
-int save_record(struct perfring_writer *writer, struct perfring_system *system,
-		struct perfring_record record, uint64_t now, struct perfring_error *error);
+/* `now` is the join's clock, which has taken the record. */
+int save_record(struct recording *recording, const struct perfring_record *record, uint64_t now,
+		struct perfring_error *error);
+
+/* `error` may be NULL. */
+int save_finish(struct recording *recording, struct perfring_error *error);
 
 #endif

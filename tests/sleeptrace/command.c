@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* sleeptrace as a command: streams, statuses, signals, files and formats. */
+/* sleeptrace as a command: streams, statuses, files and recordings. */
 #include <sys/stat.h>
 
 #include "report.h"
@@ -39,23 +39,6 @@ TEST(tracing_ends_with_the_command_though_it_leaves_a_daemon)
 	ASSERT_HAS(report, "ASLEEP");
 }
 
-/* A shell would start a background job with SIGINT ignored, so the command sends it. */
-TEST(an_interrupt_still_gives_a_report)
-{
-	test_need_host();
-	ck_assert_int_eq(
-		run("$TRACE -f folded -- sh -c 'sleep 0.3; kill -INT $PPID; exec sleep 100'"),
-		128 + SIGINT);
-	ck_assert(folded("sleep;*") > 200 * MILLISECOND);
-}
-
-TEST(the_command_carries_on_if_sleeptrace_is_killed)
-{
-	test_need_host();
-	run("$TRACE -- sh -c 'kill -9 $PPID; sleep 0.2; echo alive'");
-	ck_assert_str_eq(answer, "alive\n");
-}
-
 TEST(a_reader_that_leaves_costs_neither_the_recording_nor_the_wait)
 {
 	test_need_host();
@@ -79,42 +62,19 @@ TEST(a_changed_file_and_an_empty_filter_are_explained)
 	ASSERT_LACKS(answer, "[unknown];[unknown]");
 }
 
+TEST(a_closed_stream_gets_no_output_by_its_number)
+{
+	test_need_host();
+	MUST_RUN("$TRACE -f folded --min 1h sh -c 'sleep 0.1; : >ended' >&- 2>&- && [ -e ended ]");
+	ck_assert_str_eq(report, "");
+}
+
 TEST(a_setuid_command_is_reported)
 {
 	test_need_root();
 	MUST_RUN("cp $W privileged && chown 65534 privileged && chmod u+s privileged && $TRACE "
 		 "./privileged limits");
 	ASSERT_HAS(complaints, "privileged went out of view");
-}
-
-TEST(a_mistake_names_its_cause)
-{
-	static const char *const cases[][2] = {
-		{ "", "give a command" },
-		{ "--format xml true", "choose from text, folded" },
-		{ "--min 5 true", "needs a unit" },
-		{ "-d 1,5 true", "no unit" },
-		{ "-d -1 true", "takes a number" },
-		{ "-p 12x", "takes a number" },
-		{ "-p 99999999999", "out of range" },
-		{ "-i saved -p 1", "takes no target" },
-		{ "-p 1 2", "put commas" },
-		{ "--save - true", "needs a file" },
-		{ "--min 1s --max 1ms true", "less than --min" },
-		{ "-o x.HTML true", "no format for x.HTML" },
-		{ "-o x.SVG --interval 1 true", "svg format holds one report" },
-	};
-
-	test_need_host();
-	for (size_t i = 0; i < PFR_COUNT(cases); i++) {
-		ck_assert_int_eq(run("$S %s", cases[i][0]), 2);
-		ASSERT_HAS(complaints, cases[i][1]);
-	}
-	ck_assert_int_eq(run("$S -p 2147483000"), 1);
-	ASSERT_HAS(complaints, "no process or thread 2147483000");
-	MUST_RUN("$S --help && $S --version");
-	ASSERT_HAS(answer, "usage: sleeptrace");
-	ASSERT_HAS(answer, perfring_version());
 }
 
 TEST(a_saved_trace_gives_the_same_report)
@@ -152,8 +112,24 @@ TEST(a_recording_by_perf_is_read)
 		 "--call-graph dwarf -o saved $0 sites' $W && $TRACE -f folded -i saved");
 	assert_site("wait_for_mutex", 0.02);
 	assert_site("wait_for_child", 0.02);
-	ck_assert_int_eq(run("perf record -q -N -e cpu-clock -o other true && $TRACE -i other"), 1);
-	ASSERT_HAS(complaints, "holds no context switches");
+	ASSERT_HAS(complaints, "-e sched:sched_waking");
+	ASSERT_LACKS(complaints, "root");
+}
+
+/* None of these shows when a thread came back to a CPU. */
+TEST_EACH(a_recording_that_can_show_no_sleeps_says_what_to_record, 4)
+{
+	static const char *const events[] = { "cpu-clock", "context-switches -c 1 -g",
+					      "sched:sched_waking", "sched:sched_switch -g" };
+
+	test_need_root();
+	test_need_program("perf");
+	MUST_RUN("unshare -m sh -c 'mount -t tracefs tracefs /sys/kernel/tracing; exec perf record "
+		 "-q -N -e %s -o saved sleep 0.1'",
+		 events[_i]);
+	ck_assert_int_eq(run("$TRACE --interval 10ms -i saved"), 1);
+	ASSERT_HAS(complaints, "-e sched:sched_switch --switch-events");
+	ck_assert_str_eq(report, "");
 }
 
 TEST_EACH(public_off_cpu_recordings_are_read, 2)
@@ -164,89 +140,4 @@ TEST_EACH(public_off_cpu_recordings_are_read, 2)
 	ck_assert(json_number("\"stacks\"", "total_ns") > 0);
 	ck_assert(json_number("\"threads\"", "asleep_ns") <= json_number("", "duration_ns"));
 	ASSERT_HAS(report, "\"evidence\":\"stacks\"");
-}
-
-#define SAVE_HOSTILE_NAME "$S -o /dev/null --save saved $W names >/dev/null && "
-
-TEST(a_hostile_name_stays_text)
-{
-	test_need_host();
-	MUST_RUN(SAVE_HOSTILE_NAME "$TRACE -i saved -f folded && $S -o - -i saved");
-	ck_assert(folded("a:<b>\"\\\\x0a\\\\x1b\\[2J&\\\\xff;*") > 0);
-	ck_assert(!strchr(answer, '\033') && strstr(answer, "a;<b>\"\\x0a\\x1b[2J&\\xff"));
-}
-
-TEST(json_svg_and_trace_are_well_formed)
-{
-	static const char check[] =
-		"import json, xml.dom.minidom\n"
-		"assert any(t['name'].startswith('a;<b>\"\\n') for t in "
-		"json.load(open('a.json'))['threads'])\n"
-		"titles = xml.dom.minidom.parse('a.svg').getElementsByTagName('title')\n"
-		"assert any(t.firstChild.data.startswith('a;<b>\"') for t in titles)\n"
-		"events = json.load(open('a.trace.json'))['traceEvents']\n"
-		"names = {e['tid']: e['args']['name'] for e in events if e['name'] == "
-		"'thread_name'}\n"
-		"ends = {e['id']: names[e['tid']] for e in events if e['ph'] == 'f'}\n"
-		"arrows = [(names[e['tid']], ends[e['id']]) for e in events if e['ph'] == 's']\n"
-		"assert arrows.count(('helper', 'workload')) >= 2, arrows\n"
-		"assert any(e.get('dur', 0) > 200000 and 'wait_for_mutex' in e.get('args', "
-		"{}).get('stack', '') for e in events)\n";
-
-	test_need_root();
-	test_need_program("python3");
-	test_write_file(test_scratch("check.py"), check, strlen(check));
-	MUST_RUN("$S --save saved sh -c '$0 names & $0 sites; wait' $W && for f in json svg "
-		 "trace.json; do $S -i saved -o a.$f; done && python3 check.py");
-}
-
-TEST(go_reads_the_pprof)
-{
-	test_need_host();
-	test_need_program("go");
-	MUST_RUN("$S -o a.pb.gz $W sites >/dev/null && HOME=. go tool pprof -unit=ms -top -cum "
-		 "-tagfocus thread=workload a.pb.gz | grep ' wait_for_timer$' | "
-		 "awk '{ print \"milliseconds\", $4 }'");
-	ck_assert_double_eq_tol(own_clock("milliseconds"), 220, 25);
-}
-
-/* The probe runs in the picture itself, after the picture's own script. */
-TEST(a_browser_zooms_and_searches_the_svg)
-{
-	static const char probe[] =
-		"<script>const "
-		"b=boxes.find(b=>b.name=='wait_for_pipe'),before=+b.rect.getAttribute('width');"
-		"b.g.dispatchEvent(new MouseEvent('mouseenter'));b.g.dispatchEvent(new "
-		"MouseEvent('click'));"
-		"window.prompt=()=>'WAIT_FOR_(pipe|mutex)';$('search').dispatchEvent(new "
-		"MouseEvent('click'));"
-		"$('title').textContent=`grew ${b.rect.getAttribute('width')/before} found "
-		"${document.querySelectorAll('.found').length}`"
-		"</script></svg>";
-
-	test_need_host();
-	test_need_program("chromium");
-	test_write_file(test_scratch("probe"), probe, strlen(probe));
-	MUST_RUN("$S -o a.svg $W sites >/dev/null && sed '$d' a.svg | cat - probe >b.svg && "
-		 "HOME=$PWD chromium --headless --disable-gpu --no-first-run "
-		 "--disable-background-networking --disable-component-update --disable-sync "
-		 "--disable-quic --user-data-dir=profile %s "
-		 "--dump-dom file://$PWD/b.svg",
-		 geteuid() == 0 ? "--no-sandbox" : "");
-	ck_assert(own_clock(">grew") > 3 && strstr(answer, "found 2<"));
-	ASSERT_HAS(answer, "% match<");
-	ASSERT_HAS(strstr(answer, "id=\"detail\""), ">wait_for_pipe: ");
-}
-
-TEST(a_terminal_gets_colour_and_a_status_line)
-{
-	test_need_host();
-	test_need_program("script");
-	MUST_RUN("TERM=xterm NO_COLOR= script -qec 'stty rows 24 cols 80; $S sleep 0.8' /dev/null "
-		 "</dev/null");
-	ASSERT_HAS(answer, "\033[24;1Hsleeptrace: ");
-	ASSERT_HAS(answer, "\033[r");
-	ASSERT_HAS(answer, "\033[0;1m");
-	MUST_RUN("TERM=xterm NO_COLOR=1 script -qec '$S sleep 0.1' /dev/null </dev/null");
-	ASSERT_LACKS(answer, "\033[0");
 }

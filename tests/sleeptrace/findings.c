@@ -5,12 +5,25 @@
 /* Emulation makes the system calls around a sleep, which the program's clock includes, slow. */
 #define TOLERANCE (test_in_guest() ? 0.1 : 0.02)
 
+/* Returns how many of the workload's four sites the report lacks, and checks the others. */
+static int assert_sites_that_are_there(double tolerance)
+{
+	static const char *const sites[] = { "wait_for_mutex", "wait_for_pipe", "wait_for_timer",
+					     "wait_for_child" };
+	int absent = 0;
+
+	for (size_t i = 0; i < PFR_COUNT(sites); i++) {
+		if (strstr(report, sites[i]))
+			assert_site(sites[i], tolerance);
+		else
+			absent++;
+	}
+	return absent;
+}
+
 static void assert_four_sites(double tolerance)
 {
-	assert_site("wait_for_mutex", tolerance);
-	assert_site("wait_for_pipe", tolerance);
-	assert_site("wait_for_timer", tolerance);
-	assert_site("wait_for_child", tolerance);
+	ck_assert_msg(assert_sites_that_are_there(tolerance) == 0, "%.3000s", report);
 }
 
 TEST(python_sleeps_from_start_to_schedule)
@@ -47,6 +60,7 @@ TEST(the_waker_is_the_code_that_held_the_lock)
 			  folded("*;wait_for_timer;*;--;*\\[interrupt\\]") >
 		  199 * MILLISECOND);
 	MUST_RUN("$TRACE -f wakeups --wakers none $W names");
+	ck_assert(folded("*;wait_for_timer;*;--;\\[not observed\\]") > 199 * MILLISECOND);
 	ck_assert(folded("*;--;\\[not observed\\]") == folded("*"));
 }
 
@@ -54,6 +68,7 @@ TEST(a_timer_is_not_blamed_on_the_thread_that_it_interrupts)
 {
 	test_need_root();
 	MUST_RUN("$TRACE -f wakeups $W timer 400");
+	ck_assert(folded("*;wait_for_timer;*") > 199 * MILLISECOND);
 	ck_assert(folded("*;wait_for_timer;*;--;*keep_spinning*") +
 			  folded("*;wait_for_timer;*;workload") ==
 		  0);
@@ -89,7 +104,9 @@ TEST(a_preempted_spinner_is_runnable_and_not_asleep)
 	MUST_RUN("$TRACE --save saved -f json $W spinners 400");
 	ck_assert(json_number("\"threads\"", "waiting_ns") > 100 * MILLISECOND);
 	MUST_RUN("$TRACE -i saved -f folded");
+	/* Only the wait for the other spinner to end is a sleep. */
 	ck_assert(folded("*;keep_spinning;*") == 0);
+	ck_assert(folded("*") > 0 || strstr(complaints, "no sleep to show"));
 	MUST_RUN("$TRACE -i saved -f folded --state runnable");
 	ck_assert(folded("*;keep_spinning;*") > 200 * MILLISECOND);
 }
@@ -179,6 +196,10 @@ TEST(the_system_and_a_cgroup_can_be_targets)
 		 pid);
 	ck_assert(folded("*;lock_first;*") + folded("*;lock_second;*") == folded("*") &&
 		  folded("*") > 0);
+	MUST_RUN("here=$PWD && cd /sys/fs/cgroup/stuck && $S -o $here/report -f folded --cgroup . "
+		 "-d 0.3");
+	ck_assert(folded("*;lock_first;*") + folded("*;lock_second;*") == folded("*") &&
+		  folded("*") > 0);
 	MUST_RUN("$TRACE -f folded --cpu-wide -p %d -d 0.3", pid);
 	ck_assert(folded("*;lock_first;*") + folded("*;lock_second;*") == folded("*") &&
 		  folded("*") > 0);
@@ -189,6 +210,7 @@ TEST(sampling_starts_at_the_budget_and_keeps_the_totals)
 {
 	test_need_root();
 	MUST_RUN("$TRACE -f json $W pingpong 500");
+	ck_assert(json_number("\"name\":\"echo\"", "sleeps") > 400);
 	ck_assert(json_number("", "skipped_stacks") == 0 &&
 		  json_number("\"stacks\"", "estimated_ns") == 0);
 
@@ -204,6 +226,7 @@ TEST(sampling_starts_at_the_budget_and_keeps_the_totals)
 	const double asleep = json_number("\"name\":\"echo\"", "asleep_ns");
 
 	MUST_RUN("$TRACE -i saved -f folded --thread echo");
+	ck_assert(asleep > 0);
 	ck_assert_double_eq_tol(folded("*"), asleep, 10000);
 }
 
@@ -219,23 +242,46 @@ TEST(sampled_stacks_find_every_site)
 		  folded("*;ask_quickly;*") > 0);
 }
 
+/* The sleeps of the JSON report's stacks that have `words` among their frames. */
+static double count_with_stack(const char *words)
+{
+	double sum = 0;
+
+	for (const char *site = report; (site = strstr(site, "{\"thread\":")); site++) {
+		const char *found = strstr(site, words);
+
+		if (found && found < strstr(site, "\"distribution\":"))
+			sum += strtod(strstr(site, "\"count\":") + strlen("\"count\":"), NULL);
+	}
+	return sum;
+}
+
 TEST(exact_takes_every_stack_or_counts_the_loss)
 {
 	test_need_host();
 	test_need_root();
-	MUST_RUN("$TRACE -f json --exact $W pingpong 20000");
+	MUST_RUN("$TRACE -f json --exact --thread echo $W pingpong 20000");
 	ck_assert(json_number("", "skipped_stacks") == 0);
-	ck_assert(json_number("", "lost_records") > 0 || !strstr(report, "unattributed"));
+
+	/* The thread sleeps once for each byte, unless it is preempted until the next one comes. */
+	const double lost = json_number("", "lost_records");
+
+	ASSERT_HAS(report, "\"echo\",\"take\"");
+	ck_assert_double_gt(count_with_stack("\"take\"") + lost, 19000);
+	/* A lost record costs one sleep its stack at most. */
+	ck_assert_double_le(count_with_stack("[unattributed]"), lost);
 }
 
-/* The sum of the numbers that follow `label` in the report. */
-static double sum_of(const char *label)
+/* The command stops sleeptrace until the rings have overflowed. */
+TEST(totals_are_not_called_exact_beside_lost_records)
 {
-	double sum = 0;
-
-	for (const char *next = report; (next = strstr(next, label)); next++)
-		sum += strtod(next + strlen(label), NULL);
-	return sum;
+	test_need_host();
+	test_need_root();
+	MUST_RUN("$TRACE sh -c 'sleep 0.1; kill -STOP $PPID; $0 pingpong 20000; kill -CONT $PPID; "
+		 "sleep 0.1; $0 pingpong 30000' $W");
+	ASSERT_HAS(report, "records were lost");
+	ASSERT_HAS(report, "placed by estimate");
+	ASSERT_LACKS(report, "totals are exact");
 }
 
 /* Traces a short and a ten times longer job. `job` is a shell command in which $1 is the size. */
@@ -253,7 +299,7 @@ static void assert_flat_and_closed(const char *job, long size, long threads_each
 	ck_assert_msg(getenv("PERFRING_TEST_QUICK") || peaks[1] < peaks[0] + 4096,
 		      "%.0f and %.0f KiB", peaks[0], peaks[1]);
 	ck_assert_double_ge(sum_of(",\"threads\":"), (double)(size * threads_each));
-	ck_assert(sum_of("\"unknown_ns\":") == 0);
+	ck_assert(sum_of("\"unknown_ns\":") == 0 && sum_of("\"asleep_ns\":") > 0);
 	/* Each stack's total is there twice: once more, split among its wakers. */
 	ck_assert_double_eq(sum_of("\"total_ns\":"), 2 * sum_of("\"asleep_ns\":"));
 }
@@ -327,10 +373,13 @@ TEST(the_schedstat_method_agrees_with_the_default)
 		return;
 	MUST_RUN("echo 1 >/proc/sys/kernel/sched_schedstats; $TRACE --method schedstat --save "
 		 "saved -f folded $W sites");
-	/* From 6.12 on it can miss a sleep, and must then say so. */
-	if (test_guest_is("6.12") && strstr(complaints, "schedstats missed"))
-		return;
-	assert_four_sites(TOLERANCE);
+
+	/* From 6.12 on it can miss a sleep, and must then say so. Each site has only one. */
+	const int absent = assert_sites_that_are_there(TOLERANCE);
+
+	ck_assert_int_lt(absent, test_guest_is("6.12") ? 4 : 1);
+	ck_assert(absent == 0 || strstr(complaints, "schedstats missed"));
 	MUST_RUN("$TRACE -i saved -f json");
+	ck_assert_double_ge(json_number("", "missed_sleeps"), absent);
 	ASSERT_HAS(report, "\"method\":\"schedstat\"");
 }

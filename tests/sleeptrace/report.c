@@ -95,10 +95,11 @@ pid_t start_workload(const char *mode)
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		_exit(execl(path, "workload", mode, (char *)NULL));
 	}
-	/* Until it has two threads, and both are asleep. */
-	while (test_shell(NULL,
-			  "[ $(grep -l sleeping /proc/%d/task/*/status | wc -l) = 2 ] && sleep 0.1",
-			  pid) != 0)
+	/* Until at least two of its threads are asleep. */
+	while (test_shell(
+		       NULL,
+		       "[ $(grep -l sleeping /proc/%d/task/*/status | wc -l) -ge 2 ] && sleep 0.1",
+		       pid) != 0)
 		usleep(10000);
 	return pid;
 }
@@ -123,4 +124,13 @@ void become_user(int paranoid)
 	setenv("W", test_scratch("workload"), 1);
 	setenv("LD_LIBRARY_PATH", test_scratch("."), 1);
 	test_drop_privileges();
+}
+
+double sum_of(const char *label)
+{
+	double sum = 0;
+
+	for (const char *next = report; (next = strstr(next, label)); next++)
+		sum += strtod(next + strlen(label), NULL);
+	return sum;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Running sleeptrace on the workload, and reading what both say. */
-#ifndef TESTS_EXAMPLES_REPORT_H
-#define TESTS_EXAMPLES_REPORT_H
+#ifndef TESTS_SLEEPTRACE_REPORT_H
+#define TESTS_SLEEPTRACE_REPORT_H
 
 #include <signal.h>
 #include <stdio.h>
@@ -38,6 +38,9 @@ void assert_site(const char *site, double tolerance);
 
 /* The first number named `name` after the first `anchor` in the JSON report. */
 double json_number(const char *anchor, const char *name);
+
+/* The sum of the numbers that follow `label` in the report. */
+double sum_of(const char *label);
 
 /* Starts the workload untraced. It is killed when the test ends. */
 pid_t start_workload(const char *mode);

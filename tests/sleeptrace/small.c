@@ -5,8 +5,11 @@
 TEST(children_gives_each_childs_count_or_says_why_not)
 {
 	test_need_perf_events();
-	MUST_RUN("%s -e page-faults:u -- %s family 1000", test_built("examples/children"),
-		 test_built("tests/capture/subject"));
+	MUST_RUN("%s -e page-faults:u -- %s family 1000 >all && cat all && grep 'in all' all "
+		 ">report",
+		 test_built("examples/children"), test_built("tests/capture/subject"));
+	ck_assert_msg(strtol(report, NULL, 10) >= 3000 && strtol(report, NULL, 10) < 4500, "%s",
+		      answer);
 	if (test_in_guest())
 		ck_assert_int_eq(strstr(answer, "wrote no READ") == NULL, test_guest_is("5.10"));
 	if (strstr(answer, "2 of 2 threads and children wrote no READ")) {

@@ -276,6 +276,57 @@ static void run_deadlock(void)
 	lock_second();
 }
 
+/* The process exits while its other thread waits for a lock. */
+static void run_desert(void)
+{
+	lock_first();
+	start(lock_backwards);
+	pthread_barrier_wait(&meeting);
+	nap(300 * MILLISECOND);
+}
+
+/* A child and a grandchild wait until their parent dies, beside a deadlock. */
+static void run_family(void)
+{
+	if (fork() == 0) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		if (fork() == 0) {
+			prctl(PR_SET_PDEATHSIG, SIGKILL);
+			prctl(PR_SET_NAME, "grandchild");
+			give(back[1], 0);
+		}
+		take(there[0]);
+		_exit(0);
+	}
+	take(back[0]);
+	run_deadlock();
+}
+
+static void run_crowd(void)
+{
+	pthread_t threads[100];
+
+	for (size_t i = 0; i < sizeof(threads) / sizeof(*threads); i++)
+		threads[i] = start(echo);
+	pthread_join(threads[0], NULL);
+}
+
+/* Prints a line for each SIGINT, and ends a while after the first. */
+static void run_interrupts(void)
+{
+	const struct timespec for_ever = { 60 }, a_while = { 0, 500 * MILLISECOND };
+	sigset_t interrupt;
+
+	sigemptyset(&interrupt);
+	sigaddset(&interrupt, SIGINT);
+	sigprocmask(SIG_BLOCK, &interrupt, NULL);
+	setvbuf(stdout, NULL, _IOLBF, 0);
+	puts("ready");
+	for (const struct timespec *limit = &for_ever; sigtimedwait(&interrupt, NULL, limit) > 0;
+	     limit = &a_while)
+		puts("interrupted");
+}
+
 static void *keep_spinning(void *unused)
 {
 	spin((uint64_t)count * MILLISECOND);
@@ -374,10 +425,14 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} modes[] = {
-		{ "sites", run_sites },	      { "pingpong", run_pingpong }, { "mixed", run_mixed },
-		{ "deadlock", run_deadlock }, { "spinners", run_spinners }, { "timer", run_timer },
-		{ "buffer", run_buffer },     { "disk", run_disk },	    { "storm", run_storm },
-		{ "names", run_names },	      { "limits", run_limits },	    { "exec", run_exec },
+		{ "sites", run_sites },	      { "pingpong", run_pingpong },
+		{ "mixed", run_mixed },	      { "deadlock", run_deadlock },
+		{ "spinners", run_spinners }, { "timer", run_timer },
+		{ "buffer", run_buffer },     { "disk", run_disk },
+		{ "storm", run_storm },	      { "names", run_names },
+		{ "limits", run_limits },     { "exec", run_exec },
+		{ "desert", run_desert },     { "family", run_family },
+		{ "crowd", run_crowd },	      { "interrupts", run_interrupts },
 	};
 
 	MUST(argc > 1 && pipe(there) == 0 && pipe(back) == 0);

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What SIGINT, SIGTERM, SIGHUP and SIGQUIT do. Before a trace they end sleeptrace at once, and the
+ * command never starts. During one they end the trace, and the report is still written, unless
+ * nobody reads it.
+ */
+#ifndef SLEEPTRACE_SIGNALS_H
+#define SLEEPTRACE_SIGNALS_H
+
+#include <perfring/sleep.h>
+
+/*
+ * Catches them. Whenever one ends the process, `clean_up` is called first, from the handler. Call
+ * this after the command is forked, so that the command keeps the dispositions that we were given.
+ */
+void signals_catch(void (*clean_up)(void));
+
+/* From now on a signal no longer ends the process at once. */
+void signals_defer(void);
+
+/* From now on a signal stops `tracer`, which may be NULL. So does one that has come already. */
+void signals_stop_tracer(struct perfring_tracer *tracer);
+
+/* Returns the last signal that has come, or 0. */
+int signals_received(void);
+
+/* Ends the process by that signal. */
+_Noreturn void signals_end_process(void);
+
+#endif
