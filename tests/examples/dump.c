@@ -101,13 +101,14 @@ TEST_EACH(json_names_the_fields_of_rare_records, PFR_COUNT(bodies))
 END_TEST
 
 #ifdef PFR_HAVE_ZSTD
-TEST(every_public_recording_gives_text_folded_stacks_and_valid_json)
+TEST(every_public_recording_gives_text_profiles_and_valid_json)
 {
 	test_need_host();
 	test_need_program("python3");
 	run(0,
 	    "for file in %s/*.data; do perfring-dump $file >/dev/null && "
-	    "perfring-dump --folded $file >/dev/null && perfring-dump --json $file >>all || exit; "
+	    "perfring-dump --folded $file >/dev/null && perfring-dump --svg $file >/dev/null && "
+	    "perfring-dump --pprof $file >/dev/null && perfring-dump --json $file >>all || exit; "
 	    "done 2>/dev/null; python3 -c 'import json, sys\n"
 	    "def pairs(items): assert len(dict(items)) == len(items), items; return dict(items)\n"
 	    "parse = json.JSONDecoder(object_pairs_hook=pairs).decode\n"
@@ -130,8 +131,35 @@ TEST(bad_input_gives_what_can_be_read_then_the_offset_and_a_failure)
 	assert_has(run(1, "perfring-dump missing"), "cannot open missing: No such file");
 	assert_has(run(1, "perfring-dump 'my perf.data' >/dev/full"), "No space left");
 	assert_has(run(2, "perfring-dump --json --stats cut"), "choose one");
+	assert_has(run(2, "perfring-dump --svg --pprof cut"), "choose one");
+	assert_has(run(1, "perfring-dump --pprof 'my perf.data' >/dev/full"), "No space left");
 	assert_has(run(2, "perfring-dump"), "usage:");
 	assert_has(run(0, "perfring-dump --help"), "--folded");
+}
+END_TEST
+
+TEST(an_event_without_samples_is_an_error)
+{
+	struct forge_recording recording = { 0 };
+
+	test_need_host();
+	forge_all_features(&recording);
+	forge_sample(&recording.data, FORGE_ID, 1, 1);
+	save_forged("one", forge_finish(&recording));
+	assert_has(run(1, "perfring-dump --folded --event second one"),
+		   "second: the recording has no samples of this event");
+}
+END_TEST
+
+TEST(pprof_is_refused_on_a_terminal)
+{
+	int terminal, line;
+
+	test_need_host();
+	save_small(false);
+	ck_assert_int_eq(openpty(&terminal, &line, NULL, NULL, NULL), 0);
+	assert_has(run(2, "perfring-dump --pprof 'my perf.data' >%s", ttyname(line)), "not text");
+	ck_assert_int_eq(poll(&(struct pollfd){ terminal, POLLIN }, 1, 0), 0);
 }
 END_TEST
 

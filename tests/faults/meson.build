@@ -1,7 +1,7 @@
 suites += {
   'faults': executable(
     'test-faults',
-    ['capture.c', 'event.c', 'file.c', 'inject.c', 'sleep.c', 'sweep.c'],
+    ['capture.c', 'event.c', 'file.c', 'inject.c', 'profile.c', 'sleep.c', 'sweep.c'],
     dependencies: harness_dep,
   ),
 }
