@@ -47,35 +47,49 @@ static int print_history(struct perfring_ring *ring, struct perfring_cursor curs
 	return perfring_ring_end(ring, cursor, &error);
 }
 
+static int record_work(struct perfring_ring *ring, const struct perfring_layout *layout)
+{
+	const volatile char *trouble = work();
+	struct perfring_cursor history;
+
+	if (perfring_ring_snapshot(ring, &history, &error) < 0 ||
+	    print_history(ring, history, layout) < 0)
+		return -1;
+	printf("trouble at %#" PRIxPTR "\n", (uintptr_t)trouble);
+	return 0;
+}
+
 int main(void)
 {
 	const struct perfring_ring_options options = { sizeof(options), .data_size = 4096,
 						       .overwrite = true };
 	struct perfring_layout *layout = NULL;
 	struct perfring_ring *ring = NULL;
-	struct perfring_cursor history;
 	struct perfring_attr attr;
-	int ret = perfring_attr_parse(&attr, "page-faults:u", &error), fd = -1;
+	int status = 1;
+	int fd = -1;
 
+	if (perfring_attr_parse(&attr, "page-faults:u", &error) < 0)
+		goto done;
 	perfring_attr_set_period(&attr, 1);
 	attr.sample_type |= PERF_SAMPLE_ADDR;
 	attr.write_backward = 1;
-	if (ret < 0 || (ret = perfring_layout_new(&layout, &attr, NULL, &error)) < 0 ||
-	    (ret = fd = perfring_event_open(&attr, 0, -1, -1, 0, &error)) < 0 ||
-	    (ret = perfring_ring_new(&ring, fd, &options, &error)) < 0)
+
+	if (perfring_layout_new(&layout, &attr, NULL, &error) < 0)
 		goto done;
-
-	const volatile char *trouble = work();
-
-	if ((ret = perfring_ring_snapshot(ring, &history, &error)) == 0 &&
-	    (ret = print_history(ring, history, layout)) == 0)
-		printf("trouble at %#" PRIxPTR "\n", (uintptr_t)trouble);
+	fd = perfring_event_open(&attr, 0, -1, -1, 0, &error);
+	if (fd < 0)
+		goto done;
+	if (perfring_ring_new(&ring, fd, &options, &error) < 0)
+		goto done;
+	if (record_work(ring, layout) == 0)
+		status = 0;
 done:
-	if (ret < 0)
+	if (status != 0)
 		fprintf(stderr, "flight-recorder: %s\n", error.message);
 	perfring_ring_free(ring);
 	perfring_layout_free(layout);
 	if (fd >= 0)
 		close(fd);
-	return ret < 0;
+	return status;
 }

@@ -45,7 +45,7 @@ extern "C" {
  */
 struct perfring_attr {
 	uint32_t type;
-	uint32_t size; /* only what a raw attr said; the library works out what to pass */
+	uint32_t size; /* as a raw attr gave it; ignored, since the library works out the size */
 	uint64_t config;
 	__extension__ union {
 		uint64_t sample_period;
@@ -140,7 +140,7 @@ struct perfring_origin {
 	size_t file_count;
 };
 
-/** Counter values in the kernel's read format, single or group, not yet picked apart. */
+/** The values of one counter or a group, in the kernel's read format. See `perfring_values_get`. */
 struct perfring_values {
 	const uint64_t *words; /* as read(2) gives them */
 	uint64_t format;       /* the attr's `read_format` */
@@ -227,7 +227,10 @@ struct perfring_itrace_start {
 	int32_t pid, tid;
 };
 
-/** SWITCH and SWITCH_CPU_WIDE. The other task is -1 in a SWITCH. Encoding uses `misc` alone. */
+/**
+ * SWITCH and SWITCH_CPU_WIDE. Only the latter names the other task; in a SWITCH it is -1. `out` and
+ * `preempted` are copies of bits in the record's `misc`, and encoding takes them from there.
+ */
 struct perfring_switch {
 	int32_t next_prev_pid, next_prev_tid;
 	bool out;	/* the record's task leaves the CPU */
@@ -283,11 +286,12 @@ struct perfring_deferred {
 /** What a stream adds to a record's `flags`. */
 enum perfring_record_flags {
 	PERFRING_RECORD_LATE = 1 << 0,	   /* older than a record that was delivered before it */
-	PERFRING_RECORD_STITCHED = 1 << 1, /* waited for its deferred callchain, so out of order */
+	PERFRING_RECORD_STITCHED = 1 << 1, /* it waited for its deferred callchain */
 };
 
 /**
- * A checked view of one record. Its pointers lead into the record's bytes, and live as long.
+ * A checked view of one record. Its pointers lead into the record's bytes, and are valid for as
+ * long as those are.
  *
  * `type` says which member of the union is filled. For a type that the library does not know,
  * none is: read `header`.
@@ -304,7 +308,8 @@ struct perfring_record {
 	uint32_t event;			      /* the event's index in its stream */
 	uint32_t flags;			      /* enum perfring_record_flags */
 
-	/* From the sample, or from the sample_id trailer. Absent, they are 0, or -1 if signed. */
+	/* From the sample or the sample_id trailer. If absent, pid, tid and cpu are -1, others 0.
+	 */
 	int32_t pid, tid;
 	uint64_t time;
 	uint64_t id;
@@ -418,7 +423,7 @@ PERFRING_API int perfring_record_encode(const struct perfring_record *record,
 					const struct perfring_detail *detail, void *buffer,
 					size_t capacity, struct perfring_error *error);
 
-/** Which way `perfring_record_swap` converts. */
+/** The direction in which `perfring_record_swap` converts. */
 enum perfring_swap {
 	PERFRING_SWAP_TO_NATIVE,
 	PERFRING_SWAP_TO_FOREIGN,
@@ -432,15 +437,14 @@ PERFRING_API int perfring_record_swap(struct perf_event_header *header,
 				      const struct perfring_attr *attr,
 				      enum perfring_swap direction, struct perfring_error *error);
 
-/** Returns a type's name less `PERF_RECORD_`, such as "MMAP2", or NULL if it is not the kernel's.
- */
+/** Returns the name of a kernel's record type, such as "MMAP2", or NULL for any other type. */
 PERFRING_API const char *perfring_record_type_name(uint32_t type);
 
 /** Gives the register with the kernel's number `index`. Returns false if it was not sampled. */
 PERFRING_API bool perfring_regs_get(const struct perfring_regs *regs, unsigned int index,
 				    uint64_t *value);
 
-/** Whose code an address is. The values are those of the CPU mode in a record's `misc`. */
+/** The CPU mode in which an address ran. The values are those in a record's `misc`. */
 enum perfring_mode {
 	PERFRING_MODE_UNKNOWN,
 	PERFRING_MODE_KERNEL,

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Between struct perfring_attr and the kernel's struct perf_event_attr of any size. */
+/* Converting between struct perfring_attr and the kernel's struct perf_event_attr of any size. */
 #include <assert.h>
 #include <string.h>
 

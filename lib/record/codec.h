@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A bounds-checked pass over a record's bytes that reads, writes or byte-swaps each field, so that
- * format.h states every layout once. After a fault each further step does nothing.
+ * format.h states every layout once. After a fault each further step does nothing, so callers check
+ * only at the end.
  */
 #ifndef PFR_RECORD_CODEC_H
 #define PFR_RECORD_CODEC_H
@@ -23,9 +24,9 @@ enum pfr_pass {
 struct pfr_codec {
 	enum pfr_pass pass;
 	unsigned char *bytes; /* NULL to encode only for the size */
-	size_t at;
+	size_t at;	      /* the offset of the next field */
 	size_t size;
-	const char *fault;
+	const char *fault;   /* the first thing that was wrong, or NULL */
 	bool short_branches; /* see pfr_format_branches */
 };
 
@@ -33,7 +34,7 @@ static const char pfr_codec_overrun[] = "a record is too short for its fields";
 
 static inline bool pfr_codec_swaps(const struct pfr_codec *codec)
 {
-	return codec->pass >= PFR_SWAP_TO_NATIVE;
+	return codec->pass == PFR_SWAP_TO_NATIVE || codec->pass == PFR_SWAP_TO_FOREIGN;
 }
 
 static inline void pfr_codec_fail(struct pfr_codec *codec, const char *fault)
@@ -43,7 +44,7 @@ static inline void pfr_codec_fail(struct pfr_codec *codec, const char *fault)
 	codec->at = codec->size;
 }
 
-/* Steps over `count` items. Returns their bytes, or NULL if there are none to touch. */
+/* Steps over `count` items. Returns their bytes, or NULL after an overrun or with no buffer. */
 static inline unsigned char *pfr_codec_take(struct pfr_codec *codec, uint64_t count, size_t each)
 {
 	const size_t start = codec->at;
@@ -66,6 +67,7 @@ static inline void pfr_codec_reverse(unsigned char *bytes, size_t size)
 	}
 }
 
+/* Encoding stores `*value`. The other passes load it, always in the native byte order. */
 static PFR_ALWAYS_INLINE void pfr_codec_integer(struct pfr_codec *codec, void *value, size_t size)
 {
 	unsigned char *bytes = pfr_codec_take(codec, 1, size);
@@ -84,7 +86,7 @@ static PFR_ALWAYS_INLINE void pfr_codec_integer(struct pfr_codec *codec, void *v
 
 #define PFR_FIELD(codec, lvalue) pfr_codec_integer(codec, &(lvalue), sizeof(lvalue))
 
-/* Bytes that nobody reads, written as zeros. */
+/* Steps over padding, which encoding fills with zeros. */
 static inline void pfr_codec_skip(struct pfr_codec *codec, uint64_t size)
 {
 	unsigned char *bytes = pfr_codec_take(codec, size, 1);
@@ -93,18 +95,23 @@ static inline void pfr_codec_skip(struct pfr_codec *codec, uint64_t size)
 		memset(bytes, 0, (size_t)size);
 }
 
+/* Pads to a whole word. In a record that is read, a size has already covered the padding. */
 static inline void pfr_codec_align(struct pfr_codec *codec)
 {
 	if (codec->pass == PFR_ENCODE)
-		pfr_codec_skip(codec, -codec->at % 8);
+		pfr_codec_skip(codec, (8 - codec->at % 8) % 8);
 }
 
-/* An array that a view points to. Encodes `items`, or zeros for NULL; returns the view's pointer.
+/*
+ * Passes over an array that a view points to, and returns the pointer for the view. Encoding writes
+ * `items`, or zeros if that is NULL. Swapping changes only items that consist of whole words.
  */
 static inline const void *pfr_codec_array(struct pfr_codec *codec, const void *items,
 					  uint64_t count, size_t each)
 {
-	if (each % 8 == 0 && codec->at % 8 != 0)
+	const bool holds_words = each % 8 == 0;
+
+	if (holds_words && codec->at % 8 != 0)
 		pfr_codec_fail(codec, "a record has an array that is not 8-byte aligned");
 
 	unsigned char *bytes = pfr_codec_take(codec, count, each);
@@ -118,12 +125,13 @@ static inline const void *pfr_codec_array(struct pfr_codec *codec, const void *i
 		memcpy(bytes, items, size);
 	else if (codec->pass == PFR_ENCODE)
 		memset(bytes, 0, size);
-	for (size_t i = 0; pfr_codec_swaps(codec) && each % 8 == 0 && i < size; i += 8)
-		pfr_codec_reverse(bytes + i, 8);
+	else if (pfr_codec_swaps(codec) && holds_words)
+		for (size_t i = 0; i < size; i += 8)
+			pfr_codec_reverse(bytes + i, 8);
 	return bytes;
 }
 
-/* A u64 count, then that many items. */
+/* Passes over a u64 count, and then that many items. */
 static inline const void *pfr_codec_counted(struct pfr_codec *codec, const void *items,
 					    size_t *count, size_t each)
 {
@@ -134,7 +142,7 @@ static inline const void *pfr_codec_counted(struct pfr_codec *codec, const void 
 	return pfr_codec_array(codec, items, stated, each);
 }
 
-/* A short array that a view holds a copy of. */
+/* Passes over a short array of which the view holds a copy. */
 static inline void pfr_codec_copy(struct pfr_codec *codec, void *copy, size_t size)
 {
 	const void *bytes = pfr_codec_array(codec, copy, size, 1);
@@ -143,7 +151,7 @@ static inline void pfr_codec_copy(struct pfr_codec *codec, void *copy, size_t si
 		memcpy(copy, bytes, size);
 }
 
-/* A NUL-terminated string that ends a body. */
+/* Passes over a string, which is always the last field before the trailer. */
 static inline const char *pfr_codec_string(struct pfr_codec *codec, const char *text)
 {
 	if (codec->pass == PFR_ENCODE) {

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: MIT
-/* Bytes to views. layout.h has the path that most samples take. */
+/* Decoding a record's bytes into a view. layout.h has the path that most samples take. */
 #include "base/error.h"
 #include "record/format.h"
 #include "record/layout.h"
 
 /* Inlines the format into each caller, where the pass is a constant. */
 #define SPECIALISED __attribute__((flatten))
+
+#define FIELDS_BEFORE_ADDR                                                                         \
+	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
 
 static struct pfr_codec reader(const void *bytes, size_t at, size_t size)
 {
@@ -32,7 +35,7 @@ static bool fits_exactly(struct pfr_codec codec)
 	return !codec.fault && codec.at == codec.size;
 }
 
-/* Returns the fault, if any. Bytes after the last field are none: some tools pad their samples. */
+/* Returns what is wrong, or NULL. Bytes may follow the last field, since some tools pad samples. */
 static const char *read_tail(const struct perfring_record *record, size_t start,
 			     struct perfring_callchain *chain, struct perfring_detail *detail)
 {
@@ -42,6 +45,7 @@ static const char *read_tail(const struct perfring_record *record, size_t start,
 		return full.fault;
 	if (fits_exactly(try_tail(record, start, true, chain, detail)))
 		return NULL;
+	/* Neither form fills the record, so take it for the full one with padding. */
 	return try_tail(record, start, false, chain, detail).fault;
 }
 
@@ -60,8 +64,8 @@ SPECIALISED int pfr_decode_other(struct perfring_record *record,
 				 const struct perf_event_header *header,
 				 struct perfring_error *error)
 {
-	static const struct pfr_places no_trailer = { .end = sizeof(*header) };
-	const struct pfr_places *trailer =
+	static const struct pfr_offsets no_trailer = { .end = sizeof(*header) };
+	const struct pfr_offsets *trailer =
 		header->type < PFR_RECORD_TOOL_TYPES ? &layout->trailer : &no_trailer;
 
 	if (header->type == PERF_RECORD_SAMPLE || header->size < trailer->end)
@@ -70,6 +74,7 @@ SPECIALISED int pfr_decode_other(struct perfring_record *record,
 	const size_t body_end = sizeof(*header) + header->size - trailer->end;
 	struct pfr_codec codec = reader(header, sizeof(*header), body_end);
 
+	/* The body's format needs the header's fields and the attr. `mmap` is the largest body. */
 	memcpy(record, header, sizeof(*header));
 	memset(&record->mmap, 0, sizeof(record->mmap));
 	record->attr = &layout->attr;
@@ -95,19 +100,23 @@ int perfring_record_decode(struct perfring_record *record, const struct perfring
 
 void perfring_record_detail(const struct perfring_record *record, struct perfring_detail *detail)
 {
-	const uint64_t fields = record->type == PERF_RECORD_SAMPLE ? record->attr->sample_type : 0;
-	struct perfring_callchain chain;
-	size_t at = sizeof(*record->header);
-	uint64_t addr = 0;
-
-	for (const uint64_t *field = pfr_sample_order; *field; field++) {
-		if (*field & fields & PERF_SAMPLE_ADDR)
-			addr = pfr_load64(record->header, at);
-		at += *field & fields ? 8 : 0;
-	}
-	if (!fields || read_tail(record, at, &chain, detail))
+	if (record->type != PERF_RECORD_SAMPLE) {
 		*detail = (struct perfring_detail){ 0 };
-	detail->addr = addr;
+		return;
+	}
+
+	const uint64_t fields = record->attr->sample_type;
+	const size_t words_start = sizeof(*record->header);
+	struct perfring_callchain chain;
+
+	if (read_tail(record, words_start + pfr_words_size(pfr_sample_order, fields), &chain,
+		      detail))
+		*detail = (struct perfring_detail){ 0 };
+	if (fields & PERF_SAMPLE_ADDR) {
+		const size_t before = pfr_words_size(pfr_sample_order, fields & FIELDS_BEFORE_ADDR);
+
+		detail->addr = pfr_load64(record->header, words_start + before);
+	}
 }
 
 int perfring_values_decode(struct perfring_values *values, uint64_t format, const uint64_t *words,

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Views to bytes. */
+/* Encoding a view into the bytes that the kernel would write. */
 #include "base/error.h"
 #include "record/format.h"
 

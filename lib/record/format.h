@@ -8,7 +8,7 @@
 
 #include "record/codec.h"
 
-/* The one-word fields that start a sample, and those of the trailer that ends other records. */
+/* The one-word fields that start a sample, and those of other records' trailers. 0 ends each. */
 static const uint64_t pfr_sample_order[] = {
 	PERF_SAMPLE_IDENTIFIER, PERF_SAMPLE_IP,
 	PERF_SAMPLE_TID,	PERF_SAMPLE_TIME,
@@ -26,7 +26,18 @@ static const uint64_t pfr_trailer_order[] = {
 	0,
 };
 
-/* A trailer needs no `detail`. */
+/* Returns the bytes that the one-word fields of `sample_type` take. */
+static inline size_t pfr_words_size(const uint64_t *order, uint64_t sample_type)
+{
+	size_t size = 0;
+
+	for (; *order; order++)
+		if (*order & sample_type)
+			size += 8;
+	return size;
+}
+
+/* `detail` may be NULL for a trailer. */
 static inline void pfr_format_words(struct pfr_codec *codec, const uint64_t *order,
 				    struct perfring_record *record, struct perfring_detail *detail)
 {
@@ -66,52 +77,69 @@ static inline void pfr_format_words(struct pfr_codec *codec, const uint64_t *ord
 	}
 }
 
+/* Returns how many words of a read format hold times. They come once, also in a group. */
 static inline size_t pfr_read_times(uint64_t format)
 {
-	return (size_t) !!(format & PERF_FORMAT_TOTAL_TIME_ENABLED) +
-	       !!(format & PERF_FORMAT_TOTAL_TIME_RUNNING);
+	const size_t enabled = format & PERF_FORMAT_TOTAL_TIME_ENABLED ? 1 : 0;
+	const size_t running = format & PERF_FORMAT_TOTAL_TIME_RUNNING ? 1 : 0;
+
+	return enabled + running;
 }
 
+/* Returns how many words of a read format each counter has. */
 static inline size_t pfr_read_words_each(uint64_t format)
 {
-	return (size_t)1 + !!(format & PERF_FORMAT_ID) + !!(format & PERFRING_FORMAT_LOST);
+	const size_t id = format & PERF_FORMAT_ID ? 1 : 0;
+	const size_t lost = format & PERFRING_FORMAT_LOST ? 1 : 0;
+
+	return 1 + id + lost;
 }
 
 static inline void pfr_format_values(struct pfr_codec *codec, uint64_t format,
 				     struct perfring_values *values)
 {
-	const size_t grouped = !!(format & PERF_FORMAT_GROUP);
+	const bool is_group = format & PERF_FORMAT_GROUP;
 	const uint64_t *given = values->words;
 	const size_t start = codec->at;
 	uint64_t count = 1;
 
 	if (codec->pass == PFR_ENCODE && given && values->format != format)
 		pfr_codec_fail(codec, "the values are not in the attr's read format");
-	if (grouped) {
+	if (is_group) {
 		count = values->count;
 		PFR_FIELD(codec, count);
+		if (given)
+			given++;
 	}
+	/* No record holds this many, and more could overflow the product. */
 	count = PFR_MIN(count, UINT32_MAX);
-	pfr_codec_array(codec, given ? given + grouped : NULL,
-			pfr_read_times(format) + count * pfr_read_words_each(format), 8);
+	pfr_codec_array(codec, given, pfr_read_times(format) + count * pfr_read_words_each(format),
+			8);
 	if (codec->pass != PFR_ENCODE)
 		*values = (struct perfring_values){ (const void *)(codec->bytes + start), format,
 						    (size_t)count };
 }
 
-/* Compilers fill bit fields from the other end of the word when the byte order differs. */
+/*
+ * The bit fields of a struct perf_branch_entry start at the low end of their word on a
+ * little-endian machine, and at the high end on a big-endian one. This moves them from one end to
+ * the other.
+ */
 static inline uint64_t pfr_mirror_branch_flags(uint64_t flags, bool to_low_end)
 {
+	/* mispred, predicted, in_tx, abort, cycles, type, spec, new_type, priv, reserved */
 	static const uint8_t widths[] = { 1, 1, 1, 1, 16, 4, 2, 4, 3, 31 };
 	uint64_t mirrored = 0;
 	unsigned int low = 0;
 
-	for (size_t i = 0; i < PFR_COUNT(widths); low += widths[i++]) {
+	for (size_t i = 0; i < PFR_COUNT(widths); i++) {
 		const unsigned int high = 64 - low - widths[i];
-		const uint64_t field =
-			flags >> (to_low_end ? high : low) & ((1ULL << widths[i]) - 1);
+		const unsigned int from = to_low_end ? high : low;
+		const unsigned int to = to_low_end ? low : high;
+		const uint64_t mask = (1ULL << widths[i]) - 1;
 
-		mirrored |= field << (to_low_end ? low : high);
+		mirrored |= (flags >> from & mask) << to;
+		low += widths[i];
 	}
 	return mirrored;
 }
@@ -119,20 +147,25 @@ static inline uint64_t pfr_mirror_branch_flags(uint64_t flags, bool to_low_end)
 static inline void pfr_swap_branch(struct pfr_codec *codec)
 {
 	const bool to_native = codec->pass == PFR_SWAP_TO_NATIVE;
-	const bool little = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__;
-	uint64_t flags = 0;
+	const bool is_little_endian = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__;
+	const bool to_little_endian = to_native ? is_little_endian : !is_little_endian;
+	uint64_t from = 0, to = 0, flags = 0;
 
-	pfr_codec_array(codec, NULL, 2, 8);
+	PFR_FIELD(codec, from);
+	PFR_FIELD(codec, to);
 	PFR_FIELD(codec, flags);
-	flags = pfr_mirror_branch_flags(flags, to_native == little);
-	flags = to_native ? flags : bswap_64(flags);
-	if (!codec->fault)
-		memcpy(codec->bytes + codec->at - 8, &flags, 8);
+	if (codec->fault)
+		return;
+	flags = pfr_mirror_branch_flags(flags, to_little_endian);
+	if (!to_native)
+		flags = bswap_64(flags);
+	memcpy(codec->bytes + codec->at - sizeof(flags), &flags, sizeof(flags));
 }
 
 /*
- * When the PMU gave no branches the kernel leaves out hw_idx, and when it gave no counters, those,
- * whatever the attr asked for. Only the record's size tells: that is `short_branches`.
+ * Whatever the attr asked for, the kernel leaves out hw_idx if the PMU gave no branches, and the
+ * counters if it gave none of those. Only the record's size tells. So the decoder first tries the
+ * full form, and then the one with `short_branches`.
  */
 static inline void pfr_format_branches(struct pfr_codec *codec, uint64_t wanted,
 				       struct perfring_branches *branches)
@@ -141,7 +174,10 @@ static inline void pfr_format_branches(struct pfr_codec *codec, uint64_t wanted,
 
 	PFR_FIELD(codec, count);
 	branches->count = (size_t)count;
-	if (wanted & PERF_SAMPLE_BRANCH_HW_INDEX && !(codec->short_branches && count == 0))
+
+	const bool lacks_index = codec->short_branches && count == 0;
+
+	if (wanted & PERF_SAMPLE_BRANCH_HW_INDEX && !lacks_index)
 		PFR_FIELD(codec, branches->hw_idx);
 	if (pfr_codec_swaps(codec))
 		for (uint64_t i = 0; i < count && !codec->fault; i++)
@@ -180,7 +216,7 @@ static inline void pfr_format_raw(struct pfr_codec *codec, struct perfring_bytes
 	pfr_codec_align(codec);
 }
 
-/* The room that the dump takes, the dump, and last how much of it the kernel could fill. */
+/* A stack dump is its room in bytes, then those bytes, then how many the kernel could fill. */
 static inline void pfr_format_stack(struct pfr_codec *codec, struct perfring_detail *detail)
 {
 	uint64_t filled = detail->stack_user.size;
@@ -225,7 +261,7 @@ static inline void pfr_format_aux_sample(struct pfr_codec *codec, struct perfrin
 	pfr_codec_align(codec);
 }
 
-/* A sample after its one-word fields. Unless it encodes, `chain` and `detail` start as zeros. */
+/* The tail is what follows a sample's one-word fields. To read it, zero `chain` and `detail`. */
 static inline void pfr_format_tail(struct pfr_codec *codec, const struct perfring_attr *attr,
 				   struct perfring_callchain *chain, struct perfring_detail *detail)
 {
@@ -293,7 +329,7 @@ static inline void pfr_format_mmap(struct pfr_codec *codec, struct perfring_reco
 	map->filename = pfr_codec_string(codec, map->filename);
 }
 
-/* What lies between the header and the trailer of a record that is no sample. */
+/* The body is what lies between the header and the trailer of a record that is no sample. */
 static inline void pfr_format_body(struct pfr_codec *codec, struct perfring_record *record)
 {
 	switch (record->type) {

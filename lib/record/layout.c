@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Compiling an attr into the offsets on which the decoder runs. */
 #include "record/layout.h"
 
 #include <assert.h>
@@ -7,54 +8,55 @@
 #include "base/error.h"
 #include "record/format.h"
 
+/* Each is a mask of every bit up to the newest that the library knows. */
 #define KNOWN_SAMPLE_FIELDS (PERFRING_SAMPLE_WEIGHT_STRUCT * 2 - 1)
 #define KNOWN_READ_FIELDS (PERFRING_FORMAT_LOST * 2 - 1)
 #define KNOWN_BRANCH_FIELDS (PERFRING_SAMPLE_BRANCH_COUNTERS * 2 - 1)
 
 static_assert(offsetof(struct perfring_record, pid) ==
 		      offsetof(struct perfring_record, attr) + sizeof(struct pfr_record_source),
-	      "the owner is copied into a record in one piece");
+	      "the source is copied into a record in one piece");
 
-static struct pfr_places place(const uint64_t *order, uint64_t sample_type)
+static struct pfr_offsets find_offsets(const uint64_t *order, uint64_t sample_type)
 {
-	struct pfr_places places = { .end = sizeof(struct perf_event_header) };
+	struct pfr_offsets offsets = { .end = sizeof(struct perf_event_header) };
 
 	for (; *order; order++) {
 		switch (*order & sample_type) {
 		case 0:
 			continue;
 		case PERF_SAMPLE_IP:
-			places.ip = places.end;
+			offsets.ip = offsets.end;
 			break;
 		case PERF_SAMPLE_TID:
-			places.tid = places.end;
+			offsets.tid = offsets.end;
 			break;
 		case PERF_SAMPLE_TIME:
-			places.time = places.end;
+			offsets.time = offsets.end;
 			break;
 		case PERF_SAMPLE_ID:
 		case PERF_SAMPLE_IDENTIFIER:
 			/* The kernel writes the same in both, but tools fill in only the latter. */
-			if (*order == PERF_SAMPLE_IDENTIFIER || !places.id)
-				places.id = places.end;
+			if (*order == PERF_SAMPLE_IDENTIFIER || !offsets.id)
+				offsets.id = offsets.end;
 			break;
 		case PERF_SAMPLE_STREAM_ID:
-			places.stream_id = places.end;
+			offsets.stream_id = offsets.end;
 			break;
 		case PERF_SAMPLE_CPU:
-			places.cpu = places.end;
+			offsets.cpu = offsets.end;
 			break;
 		case PERF_SAMPLE_PERIOD:
-			places.period = places.end;
+			offsets.period = offsets.end;
 			break;
 		default:
 			break;
 		}
-		places.end += 8;
+		offsets.end += 8;
 	}
-	places.is_usual = places.tid && places.time && !places.stream_id;
-	places.is_plain = !places.id && !places.cpu;
-	return places;
+	offsets.has_task_and_time = offsets.tid && offsets.time && !offsets.stream_id;
+	offsets.lacks_id_and_cpu = !offsets.id && !offsets.cpu;
+	return offsets;
 }
 
 static enum pfr_tail classify_tail(uint64_t sample_type)
@@ -88,8 +90,9 @@ int pfr_layout_init(struct perfring_layout *layout, const struct perfring_attr *
 
 	*layout = (struct perfring_layout){
 		.owner = { .attr = &layout->attr, .context = context },
-		.sample = place(pfr_sample_order, attr->sample_type),
-		.trailer = place(pfr_trailer_order, attr->sample_id_all ? attr->sample_type : 0),
+		.sample = find_offsets(pfr_sample_order, attr->sample_type),
+		.trailer = find_offsets(pfr_trailer_order,
+					attr->sample_id_all ? attr->sample_type : 0),
 		.tail = classify_tail(attr->sample_type),
 		.fixed_period = attr->freq ? 0 : attr->sample_period,
 		.attr = *attr,
@@ -101,12 +104,19 @@ int perfring_layout_new(struct perfring_layout **layout, const struct perfring_a
 			void *context, struct perfring_error *error)
 {
 	struct perfring_layout *made = malloc(sizeof(*made));
-	const int ret = made ? pfr_layout_init(made, attr, context, error) : PFR_NO_MEMORY(error);
 
-	if (ret < 0)
+	*layout = NULL;
+	if (!made)
+		return PFR_NO_MEMORY(error);
+
+	const int ret = pfr_layout_init(made, attr, context, error);
+
+	if (ret < 0) {
 		free(made);
-	*layout = ret < 0 ? NULL : made;
-	return ret;
+		return ret;
+	}
+	*layout = made;
+	return 0;
 }
 
 void perfring_layout_free(struct perfring_layout *layout)

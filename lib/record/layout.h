@@ -14,13 +14,16 @@
 /* From here on, types belong to the tool that wrote a file, and have no trailer. */
 #define PFR_RECORD_TOOL_TYPES 64U
 
-/* Where the one-word fields are, from the start of a sample or of a trailer. 0 is absent. */
-struct pfr_places {
+/*
+ * The offsets of the one-word fields, or 0 for those that are absent. In a sample they count from
+ * the record's header. In a trailer they count from one header's size before it.
+ */
+struct pfr_offsets {
 	uint8_t ip, tid, time, id, stream_id, cpu, period;
-	uint8_t end;
-	/* Each spares the decoder a few tests. */
-	bool is_usual; /* the task and the time lie side by side, and there is no stream id */
-	bool is_plain; /* there is no id and no CPU */
+	uint8_t end; /* the offset after the last of them */
+	/* These common cases spare the decoder a few tests. */
+	bool has_task_and_time; /* side by side, and there is no stream id */
+	bool lacks_id_and_cpu;
 };
 
 /* What follows a sample's one-word fields. */
@@ -31,7 +34,7 @@ enum pfr_tail {
 };
 
 struct perfring_layout {
-	/* Copied into each record, in the record's order. */
+	/* These members are copied into each record in one piece, so they have its order. */
 	struct pfr_record_source {
 		const struct perfring_attr *attr;
 		const struct perfring_origin *origin;
@@ -39,8 +42,8 @@ struct perfring_layout {
 		uint32_t event;
 		uint32_t flags;
 	} owner;
-	struct pfr_places sample;
-	struct pfr_places trailer; /* as if a header came before it */
+	struct pfr_offsets sample;
+	struct pfr_offsets trailer;
 	enum pfr_tail tail;
 	uint64_t fixed_period;
 	struct perfring_attr attr;
@@ -71,11 +74,11 @@ static inline int32_t pfr_load32(const void *bytes, size_t offset)
 	return word;
 }
 
-/* Fills what every record has. `base` is what `places` count from. */
+/* Fills the members that every record has. `base` is what the offsets count from. */
 static PFR_ALWAYS_INLINE void pfr_decode_common(struct perfring_record *restrict record,
 						const struct perfring_layout *layout,
 						const struct perf_event_header *header,
-						const struct pfr_places *places, const void *base)
+						const struct pfr_offsets *offsets, const void *base)
 {
 	unsigned char *view = (unsigned char *)record;
 
@@ -83,54 +86,55 @@ static PFR_ALWAYS_INLINE void pfr_decode_common(struct perfring_record *restrict
 	record->header = header;
 	memcpy(view + offsetof(struct perfring_record, attr), &layout->owner,
 	       sizeof(layout->owner));
-	if (PFR_LIKELY(places->is_usual)) {
+	if (PFR_LIKELY(offsets->has_task_and_time)) {
+		/* One copy of 16 bytes fills pid, tid and time. */
 		memcpy(view + offsetof(struct perfring_record, pid),
-		       (const unsigned char *)base + places->tid, 16);
+		       (const unsigned char *)base + offsets->tid, 16);
 		record->stream_id = 0;
 	} else {
-		record->pid = places->tid ? pfr_load32(base, places->tid) : -1;
-		record->tid = places->tid ? pfr_load32(base, places->tid + 4U) : -1;
-		record->time = places->time ? pfr_load64(base, places->time) : 0;
-		record->stream_id = places->stream_id ? pfr_load64(base, places->stream_id) : 0;
+		record->pid = offsets->tid ? pfr_load32(base, offsets->tid) : -1;
+		record->tid = offsets->tid ? pfr_load32(base, offsets->tid + 4U) : -1;
+		record->time = offsets->time ? pfr_load64(base, offsets->time) : 0;
+		record->stream_id = offsets->stream_id ? pfr_load64(base, offsets->stream_id) : 0;
 	}
-	if (PFR_LIKELY(places->is_plain)) {
+	if (PFR_LIKELY(offsets->lacks_id_and_cpu)) {
 		record->id = 0;
 		record->cpu = -1;
 	} else {
-		record->id = places->id ? pfr_load64(base, places->id) : 0;
-		record->cpu = places->cpu ? pfr_load32(base, places->cpu) : -1;
+		record->id = offsets->id ? pfr_load64(base, offsets->id) : 0;
+		record->cpu = offsets->cpu ? pfr_load32(base, offsets->cpu) : -1;
 	}
 }
 
-/* The halves of pfr_decode for a sample with more than a callchain, and for everything else. */
+/* The slow paths of pfr_decode: a sample with more than a callchain, and any other record. */
 int pfr_decode_tail(struct perfring_record *record, const struct perfring_layout *layout,
 		    struct perfring_error *error);
 int pfr_decode_other(struct perfring_record *record, const struct perfring_layout *layout,
 		     const struct perf_event_header *header, struct perfring_error *error);
 
-/* perfring_record_decode, for the library's own loops. */
+/* This is perfring_record_decode for the library's own loops, which keep records aligned. */
 static PFR_ALWAYS_INLINE int pfr_decode(struct perfring_record *restrict record,
 					const struct perfring_layout *layout,
 					const struct perf_event_header *header,
 					struct perfring_error *error)
 {
-	const struct pfr_places *places = &layout->sample;
+	const struct pfr_offsets *offsets = &layout->sample;
 	const size_t size = header->size;
 
-	if (PFR_UNLIKELY(header->type != PERF_RECORD_SAMPLE || size < places->end))
+	if (PFR_UNLIKELY(header->type != PERF_RECORD_SAMPLE || size < offsets->end))
 		return pfr_decode_other(record, layout, header, error);
 
-	pfr_decode_common(record, layout, header, places, header);
-	record->sample.ip = PFR_LIKELY(places->ip) ? pfr_load64(header, places->ip) : 0;
-	record->sample.period = PFR_LIKELY(places->period) ? pfr_load64(header, places->period)
-							   : layout->fixed_period;
+	pfr_decode_common(record, layout, header, offsets, header);
+	record->sample.ip = PFR_LIKELY(offsets->ip) ? pfr_load64(header, offsets->ip) : 0;
+	record->sample.period = PFR_LIKELY(offsets->period) ? pfr_load64(header, offsets->period)
+							    : layout->fixed_period;
 	if (PFR_LIKELY(layout->tail == PFR_TAIL_NONE)) {
 		record->sample.callchain = (struct perfring_callchain){ NULL, 0 };
 		return 0;
 	}
 
-	const size_t words_left = (size - places->end) / 8;
-	const uint64_t *count = (const uint64_t *)(const void *)header + places->end / 8;
+	const size_t words_left = (size - offsets->end) / 8;
+	const uint64_t *count = (const uint64_t *)(const void *)header + offsets->end / 8;
 
 	if (layout->tail == PFR_TAIL_CALLCHAIN &&
 	    PFR_LIKELY(words_left > 0 && *count < words_left)) {
@@ -140,14 +144,15 @@ static PFR_ALWAYS_INLINE int pfr_decode(struct perfring_record *restrict record,
 	return pfr_decode_tail(record, layout, error);
 }
 
-/* The time of a record of at least 8 bytes without decoding it, or 0 if it has none. */
+/* Returns the time of a record without decoding it, or 0 if it has none. */
 static inline uint64_t pfr_peek_time(const struct perfring_layout *layout,
 				     const struct perf_event_header *header)
 {
-	if (PFR_LIKELY(header->type == PERF_RECORD_SAMPLE))
-		return layout->sample.time && header->size >= layout->sample.end
-			       ? pfr_load64(header, layout->sample.time)
-			       : 0;
+	if (PFR_LIKELY(header->type == PERF_RECORD_SAMPLE)) {
+		if (PFR_UNLIKELY(!layout->sample.time || header->size < layout->sample.end))
+			return 0;
+		return pfr_load64(header, layout->sample.time);
+	}
 	if (!layout->trailer.time || header->size < layout->trailer.end ||
 	    header->type >= PFR_RECORD_TOOL_TYPES)
 		return 0;

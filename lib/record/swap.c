@@ -7,17 +7,16 @@
 static void swap_body_and_trailer(struct pfr_codec *codec, struct perfring_record *record)
 {
 	const size_t size = codec->size;
-	size_t trailer_size = 0;
+	const uint64_t fields = record->attr->sample_id_all ? record->attr->sample_type : 0;
+	const size_t trailer_size = pfr_words_size(pfr_trailer_order, fields);
 
-	for (const uint64_t *field = pfr_trailer_order; record->attr->sample_id_all && *field;
-	     field++)
-		trailer_size += *field & record->attr->sample_type ? 8 : 0;
 	if (trailer_size > size - codec->at) {
 		pfr_codec_fail(codec, pfr_codec_overrun);
 		return;
 	}
 	codec->size -= trailer_size;
 	pfr_format_body(codec, record);
+	/* A READ's trailer follows its values. Any other is at the end. */
 	if (record->type != PERF_RECORD_READ)
 		codec->at = codec->size;
 	codec->size = size;
@@ -34,17 +33,17 @@ int perfring_record_swap(struct perf_event_header *header, const struct perfring
 		.bytes = (unsigned char *)header,
 		.size = sizeof(*header),
 	};
-	/* Holds the counts and sizes that later fields depend on. */
+	/* These hold the counts and sizes that later fields depend on. */
 	struct perfring_record record = { .attr = attr };
 	struct perfring_detail detail = { 0 };
 
 	PFR_FIELD(&codec, record.type);
 	PFR_FIELD(&codec, record.misc);
 	PFR_FIELD(&codec, record.size);
-	codec.size = PFR_MAX(record.size, sizeof(*header));
-	if (record.size < sizeof(*header)) {
-		pfr_codec_fail(&codec, pfr_codec_overrun);
-	} else if (record.type == PERF_RECORD_SAMPLE) {
+	if (record.size < sizeof(*header))
+		return PFR_FAIL_FIXED(error, EBADMSG, pfr_codec_overrun);
+	codec.size = record.size;
+	if (record.type == PERF_RECORD_SAMPLE) {
 		pfr_format_words(&codec, pfr_sample_order, &record, &detail);
 		pfr_format_tail(&codec, attr, &record.sample.callchain, &detail);
 	} else if (record.type < PFR_RECORD_TOOL_TYPES) {

@@ -63,8 +63,14 @@ struct perfring_value perfring_values_get(const struct perfring_values *values, 
 
 bool perfring_regs_get(const struct perfring_regs *regs, unsigned int index, uint64_t *value)
 {
-	if (!regs->values || index >= 64 || !(regs->mask >> index & 1))
+	if (!regs->values || index >= 64)
 		return false;
-	*value = regs->values[__builtin_popcountll(regs->mask & ((1ULL << index) - 1))];
+
+	const uint64_t bit = 1ULL << index;
+
+	if (!(regs->mask & bit))
+		return false;
+	/* Each lower register of the mask has a value before this one's. */
+	*value = regs->values[__builtin_popcountll(regs->mask & (bit - 1))];
 	return true;
 }

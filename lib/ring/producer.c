@@ -211,52 +211,71 @@ static bool has_room(struct perfring_producer *producer, uint64_t end)
 	return end - tail <= producer->data.size;
 }
 
-static PFR_NOINLINE void report_losses(struct perfring_producer *producer, uint64_t position)
+/* Moves the head on by `size` bytes, if there is room, and gives where they start. */
+static inline bool claim(struct perfring_producer *producer, size_t size, uint64_t *start)
 {
+	*start = LOAD(producer->head);
+	/* The exchange fails if a signal handler has reserved in the meantime. */
+	do {
+		if (PFR_UNLIKELY(!has_room(producer, *start + size)))
+			return false;
+	} while (!__atomic_compare_exchange_n(&producer->head, start, *start + size, false,
+					      __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+	return true;
+}
+
+static struct perf_event_header *start_record(const struct perfring_producer *producer,
+					      uint64_t position, size_t size)
+{
+	struct perf_event_header *header = (void *)pfr_area_at(&producer->data, position);
+
+	header->size = (uint16_t)size;
+	return header;
+}
+
+/* Ends a reservation that has failed, and returns NULL. */
+static PFR_NOINLINE struct perf_event_header *lose_record(struct perfring_producer *producer)
+{
+	__atomic_fetch_add(pfr_unreported_losses(producer->control), 1, __ATOMIC_RELAXED);
+	__atomic_fetch_add(&producer->lost, 1, __ATOMIC_RELAXED);
+	perfring_producer_commit(producer);
+	return NULL;
+}
+
+/* A LOST record goes ahead of the caller's, in the same reservation. */
+static PFR_NOINLINE struct perf_event_header *
+reserve_after_losses(struct perfring_producer *producer, size_t size)
+{
+	const size_t ahead = producer->lost_record_size;
+	uint64_t start;
+
+	if (!claim(producer, ahead + size, &start))
+		return lose_record(producer);
+
 	struct perfring_record record = stamped(producer, PERF_RECORD_LOST);
 
 	record.lost.lost =
 		__atomic_exchange_n(pfr_unreported_losses(producer->control), 0, __ATOMIC_RELAXED);
-	perfring_record_encode(&record, NULL, pfr_area_at(&producer->data, position),
-			       producer->lost_record_size, NULL);
-}
-
-static void count_loss(struct perfring_producer *producer)
-{
-	__atomic_fetch_add(pfr_unreported_losses(producer->control), 1, __ATOMIC_RELAXED);
-	__atomic_fetch_add(&producer->lost, 1, __ATOMIC_RELAXED);
+	perfring_record_encode(&record, NULL, pfr_area_at(&producer->data, start), ahead, NULL);
+	return start_record(producer, start + ahead, size);
 }
 
 struct perf_event_header *perfring_producer_reserve(struct perfring_producer *producer, size_t size)
 {
-	const bool is_possible = pfr_is_record_size(size, PERFRING_RECORD_SIZE_MAX);
+	uint64_t start;
 
 	if (PFR_UNLIKELY(!pfr_owner_is_caller(&producer->owner)))
 		return NULL;
 	STORE(producer->depth, LOAD(producer->depth) + 1);
 	IN_THIS_ORDER();
 
-	/* After a loss, a LOST record goes ahead of the caller's, in the same reservation. */
-	const bool has_losses = LOAD(*pfr_unreported_losses(producer->control)) != 0;
-	const size_t ahead = has_losses ? producer->lost_record_size : 0;
-	uint64_t start = LOAD(producer->head);
-
-	/* The exchange fails if a signal handler has reserved in the meantime. */
-	do {
-		if (PFR_UNLIKELY(!is_possible || !has_room(producer, start + ahead + size))) {
-			count_loss(producer);
-			perfring_producer_commit(producer);
-			return NULL;
-		}
-	} while (!__atomic_compare_exchange_n(&producer->head, &start, start + ahead + size, false,
-					      __ATOMIC_RELAXED, __ATOMIC_RELAXED));
-	if (PFR_UNLIKELY(has_losses))
-		report_losses(producer, start);
-
-	struct perf_event_header *header = (void *)pfr_area_at(&producer->data, start + ahead);
-
-	header->size = (uint16_t)size;
-	return header;
+	if (PFR_UNLIKELY(!pfr_is_record_size(size, PERFRING_RECORD_SIZE_MAX)))
+		return lose_record(producer);
+	if (PFR_UNLIKELY(LOAD(*pfr_unreported_losses(producer->control)) != 0))
+		return reserve_after_losses(producer, size);
+	if (PFR_UNLIKELY(!claim(producer, size, &start)))
+		return lose_record(producer);
+	return start_record(producer, start, size);
 }
 
 static PFR_NOINLINE void wake_reader(struct perfring_producer *producer, uint64_t head)

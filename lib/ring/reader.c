@@ -4,7 +4,7 @@
 #include "ring/aux.h"
 #include "ring/ring.h"
 
-static const struct perfring_cursor nothing;
+#define EMPTY_CURSOR ((struct perfring_cursor){ NULL, NULL })
 
 /* A producer in another process can write any head. */
 static bool is_possible_head(const struct perfring_ring *ring, uint64_t head)
@@ -57,7 +57,7 @@ struct perfring_cursor pfr_ring_stretch(struct perfring_ring *ring, struct perfr
 {
 	pfr_ring_rewind(ring, last);
 	if (ring->position == ring->head || ring->fault)
-		return nothing;
+		return EMPTY_CURSOR;
 
 	const unsigned char *start = pfr_area_at(&ring->data, ring->position);
 	const size_t unread = (size_t)(ring->head - ring->position);
@@ -66,7 +66,7 @@ struct perfring_cursor pfr_ring_stretch(struct perfring_ring *ring, struct perfr
 
 	if (!pfr_is_record_size(size, unread)) {
 		ring->fault = "the ring holds a record with an impossible size";
-		return nothing;
+		return EMPTY_CURSOR;
 	}
 	if (size > straight) {
 		/* The kernel allows no second mapping that would make it contiguous. */
@@ -84,20 +84,22 @@ struct perfring_cursor pfr_ring_stretch(struct perfring_ring *ring, struct perfr
 /* Short stretches let a long batch hand space back as it goes. */
 static struct perfring_cursor next_stretch(struct perfring_ring *ring)
 {
-	return pfr_ring_stretch(ring, nothing, ring->data.size / 8);
+	if (ring->position == ring->head)
+		return EMPTY_CURSOR;
+	return pfr_ring_stretch(ring, EMPTY_CURSOR, ring->data.size / 8);
 }
 
 struct perfring_cursor perfring_ring_begin(struct perfring_ring *ring)
 {
-	if (!pfr_owner_is_caller(&ring->owner))
-		return nothing;
-	if (ring->overwrite) {
+	if (PFR_UNLIKELY(!pfr_owner_is_caller(&ring->owner)))
+		return EMPTY_CURSOR;
+	if (PFR_UNLIKELY(ring->overwrite)) {
 		ring->fault = "an overwrite ring is read through perfring_ring_snapshot";
-		return nothing;
+		return EMPTY_CURSOR;
 	}
 	ring->position = ring->published;
 	pfr_ring_poll(ring);
-	if (ring->aux.bytes)
+	if (PFR_UNLIKELY(ring->aux.bytes))
 		pfr_aux_find_truncation(ring, ring->head);
 	return next_stretch(ring);
 }
@@ -113,8 +115,8 @@ static void hand_back(struct perfring_ring *ring, struct perfring_cursor cursor)
 struct perfring_cursor perfring_ring_advance(struct perfring_ring *ring,
 					     struct perfring_cursor cursor)
 {
-	if (!pfr_owner_is_caller(&ring->owner))
-		return nothing;
+	if (PFR_UNLIKELY(!pfr_owner_is_caller(&ring->owner)))
+		return EMPTY_CURSOR;
 	hand_back(ring, cursor);
 	return next_stretch(ring);
 }
