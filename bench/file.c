@@ -145,15 +145,17 @@ static void choose(struct recording *recording)
 	       (uintmax_t)recording->samples, (double)recording->size / MIB);
 }
 
-/* Two copies of `work` run in a loop until perf has written 200 MiB, and ends them. */
+/* Two copies of `work` run in a loop. After 200 MiB perf ends them and itself by SIGTERM: 143. */
 static struct recording record(const char *name, const char *options, const char *work)
 {
 	const char *path = bench_scratch(name), *done = bench_scratch("done");
 
-	bench_shell("perf record -q -N -e cpu-clock %s --max-size=200M -o %s -- sh -c '"
-		    "trap \"touch %s; wait; rm %s\" TERM; "
-		    "for i in 1 2; do while [ ! -e %s ]; do %s; done & done; wait' >/dev/null 2>&1",
-		    options, path, done, done, done, work);
+	bench_shell(
+		"perf record -q -N -e cpu-clock %s --max-size=200M -o %s -- sh -c '"
+		"trap \"touch %s; wait; rm %s\" TERM; "
+		"for i in 1 2; do while [ ! -e %s ]; do %s; done & done; wait' >/dev/null 2>&1; "
+		"[ $? = 143 ] && [ $(stat -c %%s %s) -ge %d ]",
+		options, path, done, done, done, work, path, 200 << 20);
 	return (struct recording){ path };
 }
 
