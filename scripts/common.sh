@@ -33,16 +33,21 @@ quietly() {
 	return 1
 }
 
+# list_packages PURPOSE...: those lines of scripts/packages.
+list_packages() {
+	for purpose; do sed -n "s/^$purpose //p" scripts/packages; done | xargs -n1 | sort -u
+}
+
 # A package has a line for each architecture, which may also say "not-installed".
 is_installed() {
 	dpkg-query -Wf '${db:Status-Status}\n' "$1" 2>/dev/null | grep -x installed >/dev/null
 }
 
-# install_packages PURPOSE...: whatever is missing of those lines of scripts/packages.
+# install_packages PURPOSE...: installs those that are missing.
 install_packages() {
 	local wanted missing=() package sudo=()
 
-	wanted=$(for purpose; do sed -n "s/^$purpose //p" scripts/packages; done | xargs -n1 | sort -u)
+	wanted=$(list_packages "$@")
 	if ! command -v apt-get >/dev/null; then
 		say "Install your distribution's equivalent of these Debian packages: ${wanted//$'\n'/ }"
 		return
