@@ -1,5 +1,3 @@
-subdir('common')
-
 foreach name : [
   'children',
   'count',
@@ -10,7 +8,7 @@ foreach name : [
   'record',
   'watch',
 ]
-  executable(name, name + '.c', dependencies: [examples_common_dep, dependency('threads')])
+  executable(name, name + '.c', dependencies: [perfring_dep, dependency('threads')])
 endforeach
 
 # Its small functions are the point, so they must stay in its stacks.

@@ -67,11 +67,11 @@ PERFRING_API int perfring_profile_write(struct perfring_profile *profile,
 					struct perfring_error *error);
 
 /** Takes the next bytes of a report. Returns 0, or a negative errno that ends the report. */
-typedef int (*perfring_sink)(const void *bytes, size_t size, void *context);
+typedef int perfring_sink_fn(const void *bytes, size_t size, void *context);
 
 /** Does as `perfring_profile_write`, but hands the bytes to `sink`. */
 PERFRING_API int perfring_profile_send(struct perfring_profile *profile,
-				       enum perfring_report format, perfring_sink sink,
+				       enum perfring_report format, perfring_sink_fn *sink,
 				       void *context, const struct perfring_report_options *options,
 				       struct perfring_error *error);
 

@@ -29,7 +29,8 @@ struct pprof {
 	const struct pfr_report *report;
 	struct pfr_pprof_output *output;
 	struct pfr_locations *locations;
-	PFR_VECTOR(uint8_t) uses; /* by the string index of a name */
+	PFR_VECTOR(uint8_t) uses;     /* by the string index of a name */
+	struct pfr_set matched_names; /* the same, by the part that a pattern matches */
 	PFR_VECTOR(char) pattern;
 };
 
@@ -167,10 +168,8 @@ static size_t matched_length(const char *name)
 }
 
 /* Adds an alternative to the regular expression. */
-static bool add_to_pattern(struct pprof *pprof, const char *name)
+static bool add_to_pattern(struct pprof *pprof, const char *name, size_t length)
 {
-	const size_t length = matched_length(name);
-
 	if (!PFR_VECTOR_RESERVE(&pprof->pattern, pprof->pattern.count + 2 * length + 2))
 		return false;
 
@@ -188,13 +187,35 @@ static bool add_to_pattern(struct pprof *pprof, const char *name)
 	return true;
 }
 
+/* Overloads of a function are one name to the pattern. */
+static bool merge_uses(struct pprof *pprof)
+{
+	for (uint32_t i = 0; i < pprof->uses.count; i++) {
+		const char *name = pfr_pprof_string_at(pprof->output, i);
+		struct pfr_member *matched = pfr_set_add(&pprof->matched_names, name,
+							 matched_length(name), sizeof(uint8_t));
+
+		if (!matched)
+			return false;
+
+		uint8_t *uses = pfr_member_value(matched);
+
+		*uses |= pprof->uses.items[i];
+	}
+	return true;
+}
+
 /* pprof drops each function that matches, with all that it calls, from every stack. */
 static bool write_drop_frames(struct pprof *pprof)
 {
-	for (uint32_t name = 1; name < pprof->uses.count; name++)
-		if (pprof->uses.items[name] == USE_HIDDEN &&
-		    !add_to_pattern(pprof, pfr_pprof_string_at(pprof->output, name)))
+	if (!merge_uses(pprof))
+		return false;
+	PFR_FOR_EACH(name, &pprof->matched_names.members) {
+		const uint8_t *uses = pfr_member_value(*name);
+
+		if (*uses == USE_HIDDEN && !add_to_pattern(pprof, (*name)->key, (*name)->size))
 			return false;
+	}
 	if (pprof->pattern.count > 0)
 		write_string(pprof, PFR_PPROF_DROP_FRAMES, pprof->pattern.items);
 	return true;
@@ -231,6 +252,7 @@ int pfr_write_pprof(const struct pfr_report *report)
 	pfr_locations_free(pprof.locations);
 	pfr_pprof_output_free(pprof.output);
 	PFR_VECTOR_FREE(&pprof.uses);
+	pfr_set_free(&pprof.matched_names);
 	PFR_VECTOR_FREE(&pprof.pattern);
 	return ret;
 }

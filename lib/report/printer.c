@@ -21,7 +21,7 @@ struct perfring_printer {
 	bool is_safe_byte[256]; /* needs no escaping in any syntax */
 };
 
-int pfr_printer_new(struct perfring_printer **printer, perfring_sink write, void *context,
+int pfr_printer_new(struct perfring_printer **printer, perfring_sink_fn *write, void *context,
 		    enum perfring_syntax syntax, struct perfring_error *error)
 {
 	*printer = NULL;

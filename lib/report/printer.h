@@ -5,7 +5,7 @@
 
 #include <perfring/report.h>
 
-int pfr_printer_new(struct perfring_printer **printer, perfring_sink write, void *context,
+int pfr_printer_new(struct perfring_printer **printer, perfring_sink_fn *write, void *context,
 		    enum perfring_syntax syntax, struct perfring_error *error);
 
 #endif

@@ -103,7 +103,7 @@ static int prepare(struct pfr_report *report, const struct perfring_report_optio
 }
 
 int perfring_profile_send(struct perfring_profile *profile, enum perfring_report format,
-			  perfring_sink sink, void *context,
+			  perfring_sink_fn *sink, void *context,
 			  const struct perfring_report_options *options,
 			  struct perfring_error *error)
 {

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "report/digits.h"
 
-struct pfr_sink *pfr_sink_new(perfring_sink write, void *context)
+struct pfr_sink *pfr_sink_new(perfring_sink_fn *write, void *context)
 {
 	struct pfr_sink *sink = malloc(sizeof(*sink));
 

@@ -13,14 +13,14 @@
 
 struct pfr_sink {
 	char *next;
-	perfring_sink write;
+	perfring_sink_fn *write;
 	void *context;
 	int failure; /* a negative errno; from then on, bytes are dropped */
 	char bytes[PFR_SINK_SIZE];
 };
 
 /* Returns a sink to pass to free(), or NULL if memory ran out. */
-struct pfr_sink *pfr_sink_new(perfring_sink write, void *context);
+struct pfr_sink *pfr_sink_new(perfring_sink_fn *write, void *context);
 
 /* The callback for a `FILE *`. It flushes the file. */
 int pfr_write_to_file(const void *bytes, size_t size, void *file);

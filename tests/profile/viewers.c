@@ -41,12 +41,13 @@ TEST(pprof_charges_the_caller_of_hidden_frames)
 	struct perfring_profile *profile = sketch_new();
 
 	sketch_add(profile, "t", "S", "main/load/a+b::wait(int)/__schedule_[k]", 4000000000);
-	sketch_add(profile, "t", "S", "main/store/once/__schedule_[k]", 2000000000);
-	sketch_add(profile, "\033", "R", "main/once/init", 1000000000);
+	sketch_add(profile, "t", "S", "main/store/once(int)/__schedule_[k]", 2000000000);
+	sketch_add(profile, "\033", "R", "main/once(char)/init", 1000000000);
 	save(profile, PERFRING_REPORT_PPROF, "out",
 	     REPORT(.hidden_frames = hide_two, .notes = (const char *const[]){ "A note.", NULL }));
-	ck_assert_str_eq(shell("go tool pprof -top out 2>&1 | awk '$1 ~ /^[0-9]s$/ { print $1, $6 }'"),
-			 "4s load\n2s once\n1s init\n");
+	ck_assert_str_eq(
+		shell("go tool pprof -top out 2>&1 | awk '$1 ~ /^[0-9]s$/ { print $1, $6 }'"),
+		"4s load\n2s once(int)\n1s init\n");
 	assert_contains(shell("go tool pprof -comments out"), "A note.");
 	assert_contains(shell("go tool pprof -tags out"), ": \\x1b\n");
 }
