@@ -94,7 +94,7 @@ static void check_output(struct command *command)
 {
 	const char *status = bench_scratch("status");
 	const double samples = bench_shell_number(
-		"{ %s %s 2>/dev/null; echo $? >%s; } | awk '%s END { printf \"%%d\", n }' && "
+		"{ %s %s 2>/dev/null; echo $? >%s; } | awk '%s END { printf \"%%.0f\", n }' && "
 		"grep -qx 0 %s",
 		command->text, current->path, status, command->count_samples, status);
 
@@ -189,8 +189,9 @@ static void race_command(const char *title, struct command ours, struct command 
 
 static void race_folding_and_text(const char *contents)
 {
-	race_command(bench_text("--folded, %s", contents), dump("--folded", "{ n += $NF }"),
-		     &perf_folded, "also sorts by symbol, but prints only stacks above 0.5%");
+	race_command(bench_text("--folded, %s", contents),
+		     dump("--folded --samples", "{ n += $NF }"), &perf_folded,
+		     "also sorts by symbol, but prints only stacks above 0.5%");
 	race_command(bench_text("Text, %s", contents), dump("", "$2 == \"SAMPLE\" { n++ }"),
 		     &perf_text, NULL);
 }

@@ -81,7 +81,7 @@ pack_guest() {
 # boot_guest GUEST COMMAND: runs a shell command in a prepared guest, and returns its status.
 boot_guest() (
 	local scratch console=ttyS0 machine
-	local options="loglevel=1 panic=-1 cryptomgr.notests no_timer_check tsc=reliable"
+	local arguments="loglevel=1 panic=-1 cryptomgr.notests no_timer_check tsc=reliable"
 
 	case $1 in
 	*-amd64)
@@ -90,7 +90,7 @@ boot_guest() (
 	*-wide)
 		machine=(qemu-system-x86_64 -accel tcg -smp 32 -m 512)
 		# Most of the boot would go to calibrating a delay loop on each CPU.
-		options+=" lpj=4000000"
+		arguments+=" lpj=4000000"
 		;;
 	*-arm64)
 		# With -icount, the emulated PMU also counts instructions.
@@ -107,7 +107,7 @@ boot_guest() (
 		-chardev "stdio,id=console,logfile=$scratch/console" \
 		-blockdev null-co,node-name=slow,size=16777216,latency-ns=2000000,read-zeroes=on \
 		-device nvme,drive=slow,serial=1 -kernel "$guest_kernel" -initrd "$scratch/initrd" \
-		-append "console=$console $options"
+		-append "console=$console $arguments"
 	grep -aq '^@exit 0' "$scratch/console"
 )
 

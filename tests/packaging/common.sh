@@ -25,12 +25,16 @@ make_user_project() {
 		>"$scratch/user/readme.c"
 }
 
-# run_readme PROGRAM: it must profile a busy command, and say something about it.
+# run_readme PROGRAM: it must profile a busy command, and write a flame graph with whole stacks.
 run_readme() {
+	local program folder
+
+	program=$(realpath "$1")
+	folder=$(mktemp -d -p "$scratch")
 	# shellcheck disable=SC2016 # for the inner shell
-	"$1" sh -c 'i=0; while [ $i -lt 300000 ]; do i=$((i + 1)); done' >"$scratch/output" ||
+	env --chdir="$folder" "$program" sh -c 'i=0; while [ $i -lt 300000 ]; do i=$((i + 1)); done' ||
 		die "$1 failed"
-	[[ -s $scratch/output ]] || die "$1 printed nothing"
+	grep -q libc_start_main "$folder/profile.svg" || die "$1 wrote no flame graph of the shell"
 }
 
 # run_sleeptrace PROGRAM: it must name a sleep, so the library's dependencies work too.
