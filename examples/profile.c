@@ -66,7 +66,7 @@ static int sample_command(void)
 static int sample_with_signals(void)
 {
 	command_pid = perfring_command_pid(command);
-	signal(SIGTERM, pass_on);
+	sigaction(SIGTERM, &(struct sigaction){ .sa_handler = pass_on }, NULL);
 	signal(SIGINT, SIG_IGN); /* Ctrl-C reaches the command by itself. */
 
 	const int ret = sample_command();

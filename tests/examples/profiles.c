@@ -69,6 +69,7 @@ END_TEST
 
 TEST(a_member_of_a_sampling_group_has_its_own_profile)
 {
+	test_need_root();
 	test_need_program("perf");
 	build_app("");
 	run(0, "perf record -q -N -e '{cpu-clock,page-faults}:S' -F 999 -o data ./app faults");
