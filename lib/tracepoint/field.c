@@ -1,35 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* Finding fields, and reading them from raw data, which is not aligned. */
-#include <stdio.h>
+/* Reading fields from raw data, which is not aligned. */
 #include <string.h>
 
-#include "base/error.h"
-#include "tracepoint/format.h"
+#include <perfring/tracepoint.h>
 
-int perfring_tracepoint_field(const struct perfring_tracepoint *tracepoint, const char *name,
-			      const struct perfring_field **field, struct perfring_error *error)
-{
-	char known[384] = "";
-	size_t used = 0;
-
-	PFR_FOR_EACH(candidate, &tracepoint->fields) {
-		*field = candidate;
-		if (strcmp(candidate->name, name) == 0)
-			return 0;
-		if (error && !candidate->is_common && used < sizeof(known))
-			used += (size_t)snprintf(known + used, sizeof(known) - used, " %s",
-						 candidate->name);
-	}
-	*field = NULL;
-	return PFR_FAIL(error, ENOENT, "tracepoint %s has no field \"%s\"; it has:%s",
-			tracepoint->name, name, known);
-}
-
-const struct perfring_field *
-perfring_tracepoint_field_at(const struct perfring_tracepoint *tracepoint, size_t index)
-{
-	return index < tracepoint->fields.count ? &tracepoint->fields.items[index] : NULL;
-}
+#include "base/compiler.h"
 
 static PFR_ALWAYS_INLINE int64_t load(const void *at, size_t size, bool is_swapped, bool is_signed)
 {
@@ -74,6 +49,7 @@ bool perfring_field_bytes(const struct perfring_field *field, struct perfring_by
 	if (!data || offset + size > raw.size)
 		return false;
 	if (field->is_dynamic) {
+		/* The upper half is the length, and the lower half the offset. */
 		const uint32_t place = (uint32_t)load(data + offset, 4, field->is_swapped, false);
 
 		offset = (place & 0xffff) + (field->is_relative ? offset + size : 0);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A parsed tracepoint format. */
+/* The id and the fields that the text of a format gives, parsed by libtraceevent. */
 #ifndef PFR_TRACEPOINT_FORMAT_H
 #define PFR_TRACEPOINT_FORMAT_H
 
@@ -7,21 +7,16 @@
 
 #include "base/vector.h"
 
-#define PFR_STATE_BITS 16
-
-struct perfring_tracepoint {
-	struct perfring_tracepoint_source source;
+struct pfr_format {
 	uint64_t id;
-	char *name;
 	PFR_VECTOR(struct perfring_field) fields;
-
-	/* Each may be NULL. */
-	const struct perfring_field *flags, *current, *target;
-	char state_letters[PFR_STATE_BITS]; /* by bit of prev_state */
-	uint64_t state_mask;		    /* the bits up to the last that has a letter */
 };
 
-/* Fills in the members from `flags` on. */
-void pfr_tracepoint_resolve(struct perfring_tracepoint *tracepoint);
+/* Fills `format`, which starts as zeros, from a text that ends in NUL. Free it whatever the result.
+ */
+int pfr_format_parse(struct pfr_format *format, const struct perfring_tracepoint_source *source,
+		     struct perfring_error *error);
+
+void pfr_format_free(struct pfr_format *format);
 
 #endif

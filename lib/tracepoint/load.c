@@ -2,11 +2,13 @@
 /* Formats from the running kernel. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+
+#include <perfring/tracepoint.h>
 
 #include "base/error.h"
 #include "base/host.h"
-#include "tracepoint/format.h"
 #include "tracepoint/tracefs.h"
 
 /* A 32-bit program may run on a 64-bit kernel. The ring's commit counter is a kernel long. */
@@ -55,9 +57,13 @@ int perfring_tracepoint_new(struct perfring_tracepoint **tracepoint, const char 
 {
 	struct pfr_tracefs_entry entry;
 	const int events = pfr_tracefs_open(error);
-	int ret = events < 0 ? events : pfr_tracefs_find(events, name, &entry, error);
 
 	*tracepoint = NULL;
+	if (events < 0)
+		return events;
+
+	int ret = pfr_tracefs_find(events, name, &entry, error);
+
 	if (ret == 0)
 		ret = load(tracepoint, events, &entry, error);
 	pfr_close(events);
@@ -74,33 +80,49 @@ static int match_id(const struct pfr_tracefs_entry *entry, void *context)
 	return 1;
 }
 
+/* Tries the attr's name first, which spares the search of all of tracefs. */
+static int find_by_id(int events, const struct perfring_attr *attr, struct pfr_tracefs_entry *entry,
+		      struct perfring_error *error)
+{
+	char name[sizeof(attr->name)];
+
+	snprintf(name, sizeof(name), "%.255s", attr->name);
+
+	char *colon = strchr(name, ':');
+
+	/* A second colon starts the modifiers. */
+	if (colon)
+		*strchrnul(colon + 1, ':') = '\0';
+	entry->id = attr->config;
+
+	int ret = pfr_tracefs_walk(events, name, match_id, entry, error);
+
+	if (ret == 0)
+		ret = pfr_tracefs_walk(events, "*:*", match_id, entry, error);
+	if (ret == 0)
+		return PFR_FAIL(error, ENOENT, "this kernel has no tracepoint with id %" PRIu64,
+				attr->config);
+	return PFR_MIN(ret, 0);
+}
+
 int perfring_tracepoint_new_from_attr(struct perfring_tracepoint **tracepoint,
 				      const struct perfring_attr *attr,
 				      struct perfring_error *error)
 {
-	struct pfr_tracefs_entry entry = { .id = attr->config };
-	char name[sizeof(attr->name)];
+	struct pfr_tracefs_entry entry = { 0 };
 
 	*tracepoint = NULL;
 	if (attr->type != PERF_TYPE_TRACEPOINT)
 		return PFR_FAIL(error, EINVAL, "%.255s is not a tracepoint", attr->name);
+
 	const int events = pfr_tracefs_open(error);
 
 	if (events < 0)
 		return events;
-	snprintf(name, sizeof(name), "%.255s", attr->name);
-	char *colon = strchr(name, ':');
 
-	if (colon)
-		*strchrnul(colon + 1, ':') = '\0'; /* its modifiers */
-	int ret = pfr_tracefs_walk(events, name, match_id, &entry, error);
+	int ret = find_by_id(events, attr, &entry, error);
 
 	if (ret == 0)
-		ret = pfr_tracefs_walk(events, "*:*", match_id, &entry, error);
-	if (ret == 0)
-		ret = PFR_FAIL(error, ENOENT, "this kernel has no tracepoint with id %" PRIu64,
-			       entry.id);
-	if (ret > 0)
 		ret = load(tracepoint, events, &entry, error);
 	pfr_close(events);
 	return ret;

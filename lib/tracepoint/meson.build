@@ -1,4 +1,13 @@
-lib_sources += files('field.c', 'folder.c', 'format.c', 'load.c', 'sched.c', 'tracefs.c')
+lib_sources += files(
+  'field.c',
+  'folder.c',
+  'format.c',
+  'load.c',
+  'sanitize.c',
+  'states.c',
+  'tracefs.c',
+  'tracepoint.c',
+)
 
 traceevent_dep = dependency('libtraceevent', version: '>= 1.5', required: get_option('traceevent'))
 if traceevent_dep.found()

@@ -14,17 +14,28 @@
 
 #define FOLDER (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 
-/* A mount that is attached nowhere: nobody else sees it, and it goes with its last descriptor. */
-static int open_detached(void)
+/* Makes a mount that is attached nowhere: nobody else sees it, and it goes with its descriptors. */
+static int mount_detached(void)
 {
 	const int context = (int)syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC);
 	int root = -1;
 
-	if (context >= 0 && syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0)
+	if (context < 0)
+		return pfr_negative_errno();
+	if (syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0)
 		root = (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY);
 	pfr_close(context);
+	return root < 0 ? pfr_negative_errno() : root;
+}
 
-	const int events = root < 0 ? -1 : (int)PFR_RETRY(openat(root, "events", FOLDER));
+static int open_detached(void)
+{
+	const int root = mount_detached();
+
+	if (root < 0)
+		return root;
+
+	const int events = (int)PFR_RETRY(openat(root, "events", FOLDER));
 
 	pfr_close(root);
 	return events < 0 ? pfr_negative_errno() : events;
@@ -84,6 +95,7 @@ static int read_id(int events, struct pfr_tracefs_entry *entry, struct perfring_
 	return 1;
 }
 
+/* Takes "system:name", with spaces around either. */
 static bool split(const char *name, struct pfr_tracefs_entry *entry)
 {
 	char more;
@@ -92,26 +104,51 @@ static bool split(const char *name, struct pfr_tracefs_entry *entry)
 		      &more) == 2;
 }
 
+struct walk {
+	int events;
+	struct pfr_tracefs_entry pattern;
+	pfr_tracefs_fn *visit;
+	void *context;
+};
+
+static int walk_system(const struct walk *walk, const char *system, struct perfring_error *error)
+{
+	struct pfr_tracefs_entry entry;
+	pfr_names names;
+	int ret = pfr_folder_list(&names, walk->events, system, walk->pattern.name, error);
+
+	if (ret < 0)
+		return ret;
+	snprintf(entry.system, sizeof(entry.system), "%s", system);
+	PFR_FOR_EACH(name, &names) {
+		snprintf(entry.name, sizeof(entry.name), "%s", *name);
+		ret = read_id(walk->events, &entry, error);
+		if (ret > 0)
+			ret = walk->visit(&entry, walk->context);
+		if (ret != 0)
+			break;
+	}
+	pfr_names_free(&names);
+	return ret;
+}
+
 int pfr_tracefs_walk(int events, const char *pattern, pfr_tracefs_fn *visit, void *context,
 		     struct perfring_error *error)
 {
-	struct pfr_tracefs_entry wanted, entry;
-	pfr_names systems, names;
+	struct walk walk = { .events = events, .visit = visit, .context = context };
+	pfr_names systems;
 
-	if (!split(pattern, &wanted))
+	if (!split(pattern, &walk.pattern))
 		return 0;
-	int ret = pfr_folder_list(&systems, events, ".", wanted.system, error);
 
-	for (size_t i = 0; ret == 0 && i < systems.count; i++) {
-		snprintf(entry.system, sizeof(entry.system), "%s", systems.items[i]);
-		ret = pfr_folder_list(&names, events, entry.system, wanted.name, error);
-		for (size_t j = 0; ret == 0 && j < names.count; j++) {
-			snprintf(entry.name, sizeof(entry.name), "%s", names.items[j]);
-			ret = read_id(events, &entry, error);
-			if (ret > 0)
-				ret = visit(&entry, context);
-		}
-		pfr_names_free(&names);
+	int ret = pfr_folder_list(&systems, events, ".", walk.pattern.system, error);
+
+	if (ret < 0)
+		return ret;
+	PFR_FOR_EACH(system, &systems) {
+		ret = walk_system(&walk, *system, error);
+		if (ret != 0)
+			break;
 	}
 	pfr_names_free(&systems);
 	return ret;
@@ -132,6 +169,7 @@ int pfr_tracefs_find(int events, const char *name, struct pfr_tracefs_entry *ent
 				name);
 	int ret = read_id(events, entry, error);
 
+	/* The walk also finds it in another letter case. */
 	if (ret == 0)
 		ret = pfr_tracefs_walk(events, name, keep, entry, error);
 	if (ret == 0)
