@@ -94,15 +94,49 @@ TEST(count_region_sees_only_first_writes_fault)
 
 TEST(numa_says_when_it_cannot_count)
 {
-	if (run("examples/count", "-e node-loads:u,node-load-misses:u -- true") == 0)
-		test_skip("this CPU has the node events");
-	ck_assert_int_eq(run("examples/numa", "-- true"), 1);
+	/* This stand-in is given no events. */
+	ck_assert_int_eq(run("tests/examples/numa-stand-in", "-- true"), 1);
 	ASSERT_SAYS("cannot be counted here");
 	ASSERT_SAYS("not supported");
+	ck_assert_int_eq(run("examples/numa", ""), 2);
+	ASSERT_SAYS("usage:");
 }
 
-TEST(numa_splits_the_loads_of_a_stand_in_pmu)
+/* The codes are those of perf's tables for each CPU. */
+static const struct {
+	const char *cpuinfo, *arm_remote_alias, *first, *remote;
+} numa_machines[] = {
+	{ "vendor_id\t: GenuineIntel\ncpu family\t: 6\n", NULL, "6", "10006" },
+	{ "vendor_id\t: AuthenticAMD\ncpu family\t: 21\n", NULL, "6", "10006" },
+	{ "vendor_id\t: AuthenticAMD\ncpu family\t: 25\nmodel\t\t: 1\n", NULL, "843", "4043" },
+	{ "vendor_id\t: AuthenticAMD\ncpu family\t: 23\nmodel\t\t: 49\n", NULL, "843", "4043" },
+	{ "CPU implementer\t: 0x41\n", "remote_access", "37", "31" },
+	{ "CPU implementer\t: 0x41\n", "remote_access_rd", "37", "38" },
+};
+
+static void write_arm_pmu_file(const char *folder, const char *name, const char *text)
 {
+	test_write_file(test_scratch("sys/bus/event_source/devices/armv8_pmuv3/%s%s", folder, name),
+			text, strlen(text));
+}
+
+TEST_EACH(numa_splits_the_loads_of_a_stand_in_pmu, PFR_COUNT(numa_machines))
+{
+	char terms[32];
+
+	test_write_file(test_scratch("proc/cpuinfo"), numa_machines[_i].cpuinfo,
+			strlen(numa_machines[_i].cpuinfo));
+	if (numa_machines[_i].arm_remote_alias) {
+		snprintf(terms, sizeof(terms), "config=0x%s", numa_machines[_i].remote);
+		write_arm_pmu_file("", "type", "50");
+		write_arm_pmu_file("", "cpus", "0-1");
+		write_arm_pmu_file("events/", "ll_cache_miss_rd", "config=0x37");
+		write_arm_pmu_file("events/", numa_machines[_i].arm_remote_alias, terms);
+	}
+	setenv("PERFRING_PROCFS", test_scratch("proc"), 1);
+	setenv("PERFRING_SYSFS", test_scratch("sys"), 1);
+	setenv("NUMA_FIRST", numa_machines[_i].first, 1);
+	setenv("NUMA_REMOTE", numa_machines[_i].remote, 1);
 	ck_assert_int_eq(run("tests/examples/numa-stand-in", "-- sh -c 'exit 4'"), 4);
 	ck_assert(figure(output, "remote loads") > 10);
 	ck_assert(figure(output, "local loads") > 100 * figure(output, "remote loads"));

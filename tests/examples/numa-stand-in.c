@@ -1,16 +1,29 @@
 // SPDX-License-Identifier: MIT
-/* Linked with the numa example: nanoseconds stand in for node accesses, and faults for misses. */
+/*
+ * Linked with the numa example. The PMU has only the two events whose configs NUMA_FIRST and
+ * NUMA_REMOTE give. Nanoseconds stand in for the first, and page faults for the second.
+ */
 #include <errno.h>
+#include <stdlib.h>
 
 #include "event/intercept.h"
 
+static bool is_event(const struct perfring_attr *attr, const char *variable)
+{
+	const char *config = getenv(variable);
+
+	return config && strtoull(config, NULL, 16) == attr->config;
+}
+
 static int stand_in(struct perfring_attr *attr, int *cpu __attribute__((unused)))
 {
-	if (attr->type != PERF_TYPE_HW_CACHE || (uint16_t)attr->config != PERF_COUNT_HW_CACHE_NODE)
+	if (is_event(attr, "NUMA_FIRST"))
+		attr->config = PERF_COUNT_SW_TASK_CLOCK;
+	else if (is_event(attr, "NUMA_REMOTE"))
+		attr->config = PERF_COUNT_SW_PAGE_FAULTS;
+	else
 		return ENOENT;
 	attr->type = PERF_TYPE_SOFTWARE;
-	attr->config =
-		attr->config >> 16 & 1 ? PERF_COUNT_SW_PAGE_FAULTS : PERF_COUNT_SW_TASK_CLOCK;
 	return 0;
 }
 
