@@ -45,7 +45,7 @@ static void print_count(const struct perfring_attr *attr, const struct perfring_
 			(unsigned long long)count->value,
 			100.0 * (double)count->time_running / (double)count->time_enabled);
 	if (count->partial)
-		fputs("  (not on every type of core)", stderr);
+		fputs("  (not counted on every CPU)", stderr);
 	fputc('\n', stderr);
 }
 

@@ -7,7 +7,7 @@
  * a capture for samples, to `perfring_counters_new` for counts, or to `perfring_event_open` for a
  * bare descriptor.
  *
- * An event is opened as its attr says or not at all, and a failure says why.
+ * No field or exclusion that was asked for is dropped to get an event open, and a failure says why.
  */
 #ifndef PERFRING_EVENT_H
 #define PERFRING_EVENT_H
@@ -27,19 +27,20 @@ extern "C" {
  * period or a frequency. Its records can be told apart and ordered: they have IDENTIFIER, TID, TIME
  * by CLOCK_MONOTONIC and CPU, and samples also have IP. Reads give both times and the id.
  *
- * A tracepoint or a breakpoint starts with a period of 1, and with RAW or ADDR in its samples.
+ * A tracepoint and bpf-output start with a period of 1 and RAW in their samples, and a breakpoint
+ * with a period of 1 and ADDR. Events of the kernel's fixed types start with `exclude_guest`.
  */
 PERFRING_API void perfring_attr_init(struct perfring_attr *attr, uint32_t type, uint64_t config);
 
 /**
- * Starts an attr for one cell of the cache matrix. For PERF_COUNT_HW_CACHE_NODE an access is one to
- * memory, and a miss is one that another node served.
+ * Starts an attr for one `result` of one `operation` on a `cache`. For PERF_COUNT_HW_CACHE_NODE an
+ * access is one to memory, and a miss is one that another NUMA node served.
  */
 PERFRING_API void perfring_attr_init_cache(struct perfring_attr *attr, enum perf_hw_cache_id cache,
 					   enum perf_hw_cache_op_id operation,
 					   enum perf_hw_cache_op_result_id result);
 
-/** Starts an attr for a CPU's own event code. The other two configure its extra registers. */
+/** Starts an attr for a CPU's own event code. `config1` and `config2` set extra registers. */
 PERFRING_API void perfring_attr_init_raw(struct perfring_attr *attr, uint64_t config,
 					 uint64_t config1, uint64_t config2);
 
@@ -85,6 +86,9 @@ PERFRING_API int perfring_attr_parse(struct perfring_attr *attr, const char *nam
 /**
  * Parses a list such as "a,b,{c,d}:u" into a new array, and returns how many attrs it has.
  * Members of a group after the first have `joins_group`. Release the array with free(3).
+ *
+ * A name that several PMUs have gives an attr for each. A group with such a name becomes one group
+ * for each PMU, since the kernel keeps a group on one.
  */
 PERFRING_API int perfring_attr_parse_list(struct perfring_attr **attrs, const char *list,
 					  struct perfring_error *error);
@@ -107,7 +111,7 @@ PERFRING_API void perfring_attr_set_precise(struct perfring_attr *attr, int leve
 /** Stamps records by `clock`, such as CLOCK_MONOTONIC_RAW. */
 PERFRING_API void perfring_attr_set_clock(struct perfring_attr *attr, int clock);
 
-/** Keeps only the hits that pass a tracepoint filter such as "prev_pid != 0", or an address one. */
+/** Sets a tracepoint filter such as "prev_pid != 0", or an address filter, for opening to apply. */
 PERFRING_API int perfring_attr_set_filter(struct perfring_attr *attr, const char *filter,
 					  struct perfring_error *error);
 
@@ -130,7 +134,10 @@ enum perfring_stacks {
 PERFRING_API void perfring_attr_sample_stacks(struct perfring_attr *attr,
 					      enum perfring_stacks kind);
 
-/** Adds the CPU's last branches to samples. `kinds` is made of PERF_SAMPLE_BRANCH_*; 0 is any. */
+/**
+ * Adds the CPU's last branches to samples. `kinds` is made of PERF_SAMPLE_BRANCH_*; 0 is any. With
+ * `exclude_kernel` set, they are those of user space unless `kinds` names privilege levels.
+ */
 PERFRING_API void perfring_attr_sample_branches(struct perfring_attr *attr, uint64_t kinds);
 
 /** Which registers a sample holds. */
@@ -189,6 +196,12 @@ PERFRING_API int perfring_event_list(unsigned int kinds, perfring_event_fn *rece
  *
  * Where there are several types of core, a hardware event that names none goes to the type of
  * `cpu`, and is refused for a `cpu` of -1: one descriptor would miss the other types.
+ *
+ * A probe with `inherit` is refused on a task, since the kernel would fail that task's forks.
+ * Counters and captures follow new threads and children with a probe in another way.
+ *
+ * AMD's precise events cannot leave out guests. There `exclude_guest` is dropped, unless the attr's
+ * name has the modifier H.
  */
 PERFRING_API int perfring_event_open(const struct perfring_attr *attr, pid_t pid, int cpu,
 				     int group_fd, unsigned long flags,
@@ -251,31 +264,31 @@ struct perfring_counters_options {
 	const char *cpus; /* every task on these CPUs, such as "0,2" */
 	pid_t pid;	  /* this thread, or the first thread of this process */
 	bool system_wide; /* every task on every CPU */
-	bool inherit;	  /* also the threads and children that it starts from now on */
-	bool on_exec;	  /* start by themselves when it execs */
-	bool user_read;	  /* read the caller's own without a system call, where the CPU allows */
+	bool inherit;	  /* also the threads and children that the task starts from now on */
+	bool on_exec;	  /* start counting when the task execs */
+	bool user_read;	  /* read the calling thread's counts without a system call if possible */
 };
 
 /** One event's count since the counters were made or reset. */
 struct perfring_count {
 	uint64_t value;	       /* as counted */
 	uint64_t time_enabled; /* nanoseconds */
-	uint64_t time_running; /* less than that if it had to share the hardware */
-	uint64_t id;	       /* the kernel's; the first, if it took several descriptors */
+	uint64_t time_running; /* less than `time_enabled` if it had to share the hardware */
+	uint64_t id;	       /* the kernel's id; of the first descriptor, if there are several */
 	double scaled;	       /* the estimate for all of `time_enabled`, in the attr's `unit` */
 	bool counted;	       /* false if it never ran: the zeros then mean nothing */
 	bool user_read;	       /* it was read without a system call */
-	bool partial;	       /* some type of core does not count it, so it misses what ran there */
+	bool partial;	       /* some CPUs do not count it, as when one type of core lacks it */
 	uint8_t reserved[5];
 };
 
 /**
  * Opens `count` events as counters, stopped. Groups count together and are read at once. Counts
  * are summed over CPUs and types of core. An event of a PMU outside the cores, such as a memory
- * controller, counts for the whole machine whatever the target is.
+ * controller, counts for the whole machine whatever the target and `cpus` are.
  *
- * A task's count on one named type of core is not scaled, as its time on the others would look
- * like multiplexing. A forked child must not use or free counters that have `user_read`.
+ * A task's count that only some types of core have is not scaled, as its time on the others would
+ * look like multiplexing. In a forked child, every call but `perfring_counters_free` gives -EPERM.
  */
 PERFRING_API int perfring_counters_new(struct perfring_counters **counters,
 				       const struct perfring_attr *attrs, size_t count,

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/cpus.h"
 #include "base/error.h"
 #include "base/host.h"
 #include "base/options.h"
@@ -33,6 +34,7 @@ struct event {
 	bool is_open;
 	bool is_unscaled;
 	bool is_partial;
+	bool is_inherited_probe;
 };
 
 struct descriptor {
@@ -57,6 +59,7 @@ struct perfring_counters {
 	PFR_VECTOR(struct group) groups;
 	PFR_VECTOR(uint64_t) words;	     /* room for the longest read */
 	struct pfr_descendants *descendants; /* NULL without an inherited probe */
+	struct pfr_cpus probed_cpus;	     /* those that were online when it was opened */
 };
 
 static size_t read_size(size_t members)
@@ -198,8 +201,11 @@ static int start_event(struct event *event, struct descriptor *descriptor,
 
 static int follow_descendants(struct perfring_counters *counters, struct perfring_error *error)
 {
-	const int ret = pfr_descendants_new(&counters->descendants, error);
+	int ret = pfr_cpus_choose(&counters->probed_cpus, NULL, error);
 
+	if (ret < 0)
+		return ret;
+	ret = pfr_descendants_new(&counters->descendants, error);
 	if (ret < 0)
 		return ret;
 	return pfr_descendants_add_thread(counters->descendants, counters->options.pid,
@@ -235,8 +241,12 @@ static int open_group(const struct pfr_placement *placement, void *context,
 
 		if (member->event == PFR_NO_EVENT)
 			continue;
-		ret = start_event(&counters->events.items[member->event],
-				  &counters->descriptors.items[group.leader + i], member, error);
+
+		struct event *event = &counters->events.items[member->event];
+
+		event->is_inherited_probe = placement->place == PFR_ON_DESCENDANTS;
+		ret = start_event(event, &counters->descriptors.items[group.leader + i], member,
+				  error);
 		if (ret < 0)
 			return ret;
 	}
@@ -440,6 +450,25 @@ static PFR_ALWAYS_INLINE int read_group(struct perfring_counters *counters,
 	return 0;
 }
 
+/* An inherited probe is opened on each CPU, so it misses one that came online later. */
+static PFR_NOINLINE int check_probes(struct perfring_counters *counters,
+				     struct perfring_error *error)
+{
+	struct pfr_cpus online;
+	bool misses_a_cpu = false;
+	const int ret = pfr_cpus_choose(&online, NULL, error);
+
+	if (ret < 0)
+		return ret;
+	for (int cpu = pfr_cpus_next(&online, -1); cpu >= 0; cpu = pfr_cpus_next(&online, cpu))
+		if (!pfr_cpus_has(&counters->probed_cpus, cpu))
+			misses_a_cpu = true;
+	PFR_FOR_EACH(event, &counters->events)
+		if (event->is_inherited_probe && misses_a_cpu)
+			event->is_partial = true;
+	return pfr_descendants_check(counters->descendants, error);
+}
+
 /* Gives the totals since the counters were made. */
 static PFR_ALWAYS_INLINE int read_totals(struct perfring_counters *counters,
 					 struct perfring_count *counts,
@@ -459,9 +488,7 @@ static PFR_ALWAYS_INLINE int read_totals(struct perfring_counters *counters,
 		if (PFR_UNLIKELY(ret < 0))
 			return ret;
 	}
-	return PFR_UNLIKELY(counters->descendants)
-		       ? pfr_descendants_check(counters->descendants, error)
-		       : 0;
+	return PFR_UNLIKELY(counters->descendants) ? check_probes(counters, error) : 0;
 }
 
 /* The kernel's own reset keeps the times, and what children that have exited counted. */

@@ -119,7 +119,7 @@ static int make_attr(struct perfring_attr *attr, const struct encoded *encoded,
 		attr->exclude_kernel = raw->exclude_kernel;
 		attr->exclude_hv = 1;
 	}
-	/* libpfm leaves out guests by default, even for the PMUs that refuse that. */
+	/* Guests stay out only where the PMU can leave them out, whatever libpfm says. */
 	if (!raw->exclude_guest) {
 		attr->exclude_guest = 0;
 		attr->exclude_host = raw->exclude_host;

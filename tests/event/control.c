@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "event/bpf.h"
 #include "sampler.h"
 
 /* Sanitizers and first calls fault in a few pages of their own. */
@@ -173,4 +174,42 @@ TEST(a_bpf_program_is_attached_and_listed)
 	ASSERT_OK(perfring_event_set_bpf(fd, program, &test_error));
 	ck_assert_int_eq(perfring_event_query_bpf(fd, &id, 1, &test_error), 1);
 	ck_assert_uint_ne(id, 0);
+}
+
+/* Loads a program that writes `payload` to the first event of `events`. */
+static int load_output_program(int events, int32_t payload)
+{
+	struct pfr_bpf_code code = { 0 };
+
+	pfr_bpf_with_number(&code, BPF_MOV, BPF_REG_0, payload);
+	pfr_bpf_store(&code, BPF_W, BPF_REG_10, -4, BPF_REG_0);
+	pfr_bpf_point_at_map(&code, BPF_REG_2, events);
+	pfr_bpf_with_number(&code, BPF_MOV, BPF_REG_3, 0);
+	pfr_bpf_with_register(&code, BPF_MOV, BPF_REG_4, BPF_REG_10);
+	pfr_bpf_with_number(&code, BPF_ADD, BPF_REG_4, -4);
+	pfr_bpf_with_number(&code, BPF_MOV, BPF_REG_5, sizeof(payload));
+	pfr_bpf_call(&code, BPF_FUNC_perf_event_output);
+	return pfr_bpf_program_new(&code, BPF_PROG_TYPE_RAW_TRACEPOINT);
+}
+
+TEST(bpf_output_carries_its_payload)
+{
+	const struct perfring_attr attr = parsed("bpf-output");
+	const int32_t payload = 0x12345678;
+	static union bpf_attr run;
+	struct sampler sampler;
+
+	test_need_root();
+	sampler_open(&sampler, &attr, 0, -1);
+
+	const int events = ASSERT_OK(pfr_bpf_map_new(BPF_MAP_TYPE_PERF_EVENT_ARRAY, 4, 4, 1));
+
+	ASSERT_OK(pfr_bpf_map_set(events, &(uint32_t){ 0 }, &sampler.fd));
+	run.test.prog_fd = (uint32_t)ASSERT_OK(load_output_program(events, payload));
+	ck_assert_int_eq(syscall(SYS_bpf, BPF_PROG_TEST_RUN, &run, sizeof(run)), 0);
+	ck_assert(sampler_next(&sampler));
+	ck_assert_uint_eq(sampler.detail.raw.size, sizeof(payload));
+	ck_assert_mem_eq(sampler.detail.raw.data, &payload, sizeof(payload));
+	ck_assert_uint_eq(attr.sample_period, 1);
+	sampler_close(&sampler);
 }

@@ -240,6 +240,27 @@ TEST(a_probe_follows_the_calling_thread)
 	perfring_counters_free(counters);
 }
 
+TEST(a_probe_that_misses_a_new_cpu_is_marked)
+{
+	const char *online = "/sys/devices/system/cpu/cpu1/online";
+	const struct perfring_counters_options options = { sizeof(options), .inherit = true };
+	struct perfring_counters *counters;
+	struct perfring_count count;
+
+	test_need_guest();
+
+	const struct perfring_attr attr = probe_of_hit(UPROBE);
+
+	test_write_file(online, "0", 1);
+	ASSERT_OK(perfring_counters_new(&counters, &attr, 1, &options, &test_error));
+	ASSERT_OK(perfring_counters_read(counters, &count, &test_error));
+	test_write_file(online, "1", 1);
+	ck_assert(!count.partial);
+	ASSERT_OK(perfring_counters_read(counters, &count, &test_error));
+	ck_assert(count.partial);
+	perfring_counters_free(counters);
+}
+
 static void raise_a_family_and_exec_from_a_thread(void)
 {
 	raise_a_family();

@@ -121,3 +121,32 @@ TEST_EACH(reads_skip_the_system_call_where_allowed, 2)
 	ck_assert(!counts[0].user_read && counts[0].value < LOOPS);
 	perfring_counters_free(counters);
 }
+
+TEST(hardware_samples_hold_the_vector_length_for_unwinding)
+{
+	enum {
+		VG = 46
+	};
+	struct sampler sampler;
+	uint64_t granules;
+
+	need_pmu();
+
+	struct perfring_attr cycles = parsed("cycles:u"), clock = parsed("cpu-clock:u");
+
+	perfring_attr_set_period(&cycles, LOOPS / 2);
+	perfring_attr_sample_stacks(&cycles, PERFRING_STACKS_DWARF);
+	cycles.sample_stack_user = 64;
+	sampler_open(&sampler, &cycles, 0, -1);
+	loop();
+	ck_assert(sampler_next(&sampler));
+	/* The emulated CPU has SVE. */
+	ck_assert(perfring_regs_get(&sampler.detail.regs_user, VG, &granules));
+	ck_assert(granules >= 2 && granules <= 32 && granules % 2 == 0);
+	sampler_close(&sampler);
+
+	/* The kernel would refuse the register here. */
+	perfring_attr_set_frequency(&clock, 99);
+	perfring_attr_sample_stacks(&clock, PERFRING_STACKS_DWARF);
+	ASSERT_OK(open_self(&clock));
+}

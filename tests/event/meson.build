@@ -8,6 +8,7 @@ suites += {
     'control.c',
     'counters.c',
     'descendants.c',
+    'drivers.c',
     'hardware.c',
     'hybrid.c',
     'names.c',

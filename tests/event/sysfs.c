@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
+#include <sched.h>
 #include <stdio.h>
+#include <sys/mount.h>
 
 #include "event/open.h"
 #include "machines.h"
@@ -84,6 +86,34 @@ TEST(an_alias_brings_its_scale_unit_and_cpus)
 	free(attrs);
 }
 
+TEST(a_group_on_a_family_of_pmus_becomes_one_for_each)
+{
+	struct perfring_attr *attrs;
+
+	use_machine(INTEL_MACHINE);
+	ck_assert_int_eq(
+		perfring_attr_parse_list(&attrs, "{imc/event=1/,imc/event=2/}", &test_error), 4);
+	for (unsigned int i = 0; i < 4; i++) {
+		ck_assert_uint_eq(attrs[i].type, 31 + i / 2);
+		ck_assert_uint_eq(attrs[i].config, 1 + i % 2);
+		ck_assert_int_eq(attrs[i].joins_group, i % 2);
+	}
+	free(attrs);
+}
+
+TEST(a_family_of_pmus_may_be_numbered_by_address)
+{
+	struct perfring_attr *attrs;
+
+	use_machine("smmuv3_pmcg_148020/type 60\nsmmuv3_pmcg_ff88840/type 61\n"
+		    "smmuv3_pmcg_extra/type 62\ncpum_cf/type 63\nddr0/type 64\n");
+	ck_assert_int_eq(perfring_attr_parse_list(&attrs, "smmuv3_pmcg//,ddr//", &test_error), 3);
+	ck_assert_str_eq(attrs[1].name, "smmuv3_pmcg_ff88840//");
+	ck_assert_uint_eq(attrs[2].type, 64);
+	ASSERT_FAILS(perfring_attr_parse(attrs, "cpum//", &test_error), ENOENT, "cpum");
+	free(attrs);
+}
+
 TEST(terms_override_and_complete_an_alias)
 {
 	struct perfring_attr attr;
@@ -158,5 +188,45 @@ TEST(vendor_names_come_from_libpfm)
 	ASSERT_OK(
 		perfring_event_list(PERFRING_EVENTS_VENDOR, count_and_parse, &count, &test_error));
 	ck_assert_int_ge(count, 2);
+}
+
+TEST(vendor_names_keep_their_choice_of_guests)
+{
+	static const struct {
+		const char *name;
+		bool exclude_host, exclude_guest;
+	} choices[] = {
+		{ "INST_RETIRED:ANY_P", false, true },
+		{ "INST_RETIRED:ANY_P:mg=1", true, false },
+		{ "INST_RETIRED:ANY_P:mg=1:mh=1:u", false, false },
+		{ "INST_RETIRED:ANY_P:mh=1:k", false, true },
+	};
+
+	use_machine(INTEL_MACHINE);
+	setenv("LIBPFM_FORCE_PMU", "skl", 1);
+	for (size_t i = 0; i < PFR_COUNT(choices); i++) {
+		const struct perfring_attr attr = parsed(choices[i].name);
+
+		ck_assert_int_eq(attr.exclude_host, choices[i].exclude_host);
+		ck_assert_int_eq(attr.exclude_guest, choices[i].exclude_guest);
+	}
+}
+
+TEST(vendor_names_keep_config2)
+{
+	test_need_root();
+	use_machine("uncore_cbox_0/type 35\nuncore_cbox_0/cpumask 0\n");
+	/* libpfm looks for the PMU in /sys itself. */
+	ck_assert_int_eq(unshare(CLONE_NEWNS), 0);
+	ck_assert_int_eq(mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL), 0);
+	ck_assert_int_eq(mount(test_scratch("sys/bus"), "/sys/bus", NULL, MS_BIND, NULL), 0);
+	setenv("LIBPFM_ENCODE_INACTIVE", "1", 1);
+
+	const struct perfring_attr attr = parsed("hswep_unc_cbo0::UNC_C_TOR_INSERTS:OPC_RFO");
+
+	ck_assert(attr.type == 35 && !attr.exclude_guest);
+	ck_assert_str_eq(attr.cpus, "0");
+	/* The opcode 0x180, which some versions of libpfm put into the upper half of config1. */
+	ck_assert_uint_eq(attr.config2 | attr.config1 >> 32, 0x180 << 20);
 }
 #endif
