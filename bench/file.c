@@ -282,6 +282,7 @@ static void measure_growth(void)
 	const char *tool = bench_built("examples/perfring-dump");
 	struct bench_series memory = { .count = 0 }, time = { .count = 0 }, folded = { .count = 0 };
 
+	bench_forget_peak_rss();
 	while (time.count < bench_rounds(3)) {
 		struct bench_usage usage =
 			bench_shell("%s --stats %s >/dev/null", tool, current->path);

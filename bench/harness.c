@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <ftw.h>
 #include <limits.h>
+#include <malloc.h>
 #include <sched.h>
 #include <spawn.h>
 #include <stdarg.h>
@@ -103,6 +104,16 @@ const char *bench_scratch(const char *name)
 static uint64_t nanoseconds(struct timeval time)
 {
 	return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_usec * 1000;
+}
+
+void bench_forget_peak_rss(void)
+{
+	FILE *control = fopen("/proc/self/clear_refs", "we");
+
+	malloc_trim(0);
+	/* 5 sets the peak to what is resident now. */
+	if (!control || fputs("5", control) < 0 || fclose(control) != 0)
+		bench_fail("cannot reset the peak RSS");
 }
 
 struct bench_usage bench_shell(const char *format, ...)

@@ -88,6 +88,9 @@ struct bench_usage {
 	uint64_t peak_rss_kib; /* of the largest process */
 };
 
+/* A child's peak RSS starts at its parent's, so call this before measuring one. */
+void bench_forget_peak_rss(void);
+
 /* Runs a shell command, which must succeed. */
 struct bench_usage bench_shell(const char *format, ...) PFR_PRINTF(1);
 

@@ -234,6 +234,7 @@ static struct bench_result run_traced(void *context)
 	struct rusage usage;
 	int status;
 
+	bench_forget_peak_rss();
 	usleep(50000);
 
 	const pid_t pid =
@@ -271,7 +272,7 @@ static struct perfring_stream *bare_stream;
 static void stop_bare_stream(int number)
 {
 	(void)number;
-	perfring_stream_stop(bare_stream); // NOLINT(bugprone-signal-handler): it is safe here
+	perfring_stream_stop(bare_stream);
 }
 
 /* The limit: this program again, reading SWITCH records and only counting them. */
@@ -290,7 +291,7 @@ static int read_switches(pid_t pid)
 	bench_ok(perfring_capture_add(capture, &attr, NULL, &bench_error));
 	bench_ok(perfring_capture_attach_process(capture, pid, &bench_error));
 	bare_stream = perfring_capture_stream(capture);
-	signal(SIGINT, stop_bare_stream);
+	sigaction(SIGINT, &(struct sigaction){ .sa_handler = stop_bare_stream }, NULL);
 	while ((ret = perfring_stream_next(bare_stream, &record, -1, &bench_error)) != 0)
 		if (ret != -EINTR && bench_ok(ret) > 0)
 			switches += is_switch_out(&record);
