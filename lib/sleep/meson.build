@@ -1,1 +1,12 @@
-lib_sources += files('estimate.c', 'evidence.c', 'join.c', 'roles.c', 'thread.c')
+lib_sources += files(
+  'estimate/classes.c',
+  'estimate/estimator.c',
+  'estimate/match.c',
+  'estimate/settle.c',
+  'join.c',
+  'results.c',
+  'roles.c',
+  'thread.c',
+  'threads.c',
+  'waker.c',
+)

@@ -1,75 +1,116 @@
 // SPDX-License-Identifier: MIT
-/* Which of a stream's events says what. */
+#include "sleep/roles.h"
+
 #include <string.h>
 
 #include "base/error.h"
-#include "sleep/join.h"
 #include "sleep/notes.h"
 
-static const struct {
+static const struct known_tracepoint {
 	const char *name;
 	enum pfr_role role;
 	const char *field;
-} tracepoints[] = {
+} known_tracepoints[] = {
 	{ "sched_switch", PFR_ROLE_SWITCH, "prev_state" },
 	{ "sched_waking", PFR_ROLE_WAKING, "pid" },
 	{ "sched_stat_sleep", PFR_ROLE_STAT_SLEEP, "delay" },
 	{ "sched_stat_blocked", PFR_ROLE_STAT_BLOCKED, "delay" },
 };
 
-static bool is_named(const struct perfring_stream_event *event, const char *name)
+static bool is_tracepoint(const struct perfring_stream_event *event, const char *name)
 {
-	const char *colon = strchr(event->attr->name, ':');
-
+	if (event->attr->type != PERF_TYPE_TRACEPOINT)
+		return false;
 	if (event->tracepoint)
 		return strcmp(perfring_tracepoint_name(event->tracepoint), name) == 0;
+
 	/* simpleperf records a switch without its raw data, and so without its format. */
+	const char *colon = strchr(event->attr->name, ':');
+
 	return colon && strcmp(colon + 1, name) == 0;
 }
 
-static struct pfr_part part_of(const struct perfring_stream_event *event)
+static const struct perfring_field *find_field(const struct perfring_stream_event *event,
+					       const char *name)
 {
-	const struct perfring_attr *attr = event->attr;
-	struct pfr_part part = { PFR_ROLE_NONE };
+	const struct perfring_field *field;
 
-	if (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES)
-		part.role = PFR_ROLE_SWITCH;
-	if (attr->type == PERF_TYPE_SOFTWARE && attr->config1 == PFR_NOTE_MAGIC)
-		part.role = PFR_ROLE_NOTE;
-	for (size_t i = 0; attr->type == PERF_TYPE_TRACEPOINT && i < PFR_COUNT(tracepoints); i++) {
-		if (!is_named(event, tracepoints[i].name))
-			continue;
-		if (event->tracepoint && attr->sample_type & PERF_SAMPLE_RAW &&
-		    perfring_tracepoint_field(event->tracepoint, tracepoints[i].field, &part.field,
-					      NULL) == 0)
-			part.tracepoint = event->tracepoint;
-		if (part.tracepoint || tracepoints[i].role == PFR_ROLE_SWITCH)
-			part.role = tracepoints[i].role;
-	}
-	return part;
+	if (!event->tracepoint || !(event->attr->sample_type & PERF_SAMPLE_RAW) ||
+	    perfring_tracepoint_field(event->tracepoint, name, &field, NULL) < 0)
+		return NULL;
+	return field;
 }
 
-int pfr_roles_learn(struct perfring_sleeps *sleeps, const struct perfring_stream *stream,
+static struct pfr_event_role role_of_tracepoint(const struct perfring_stream_event *event,
+						const struct known_tracepoint *known)
+{
+	const struct perfring_field *field = find_field(event, known->field);
+
+	/* Without its fields, only a switch still says something: where the task was. */
+	if (!field)
+		return (struct pfr_event_role){
+			.role = known->role == PFR_ROLE_SWITCH ? PFR_ROLE_SWITCH : PFR_ROLE_NONE,
+		};
+	return (struct pfr_event_role){
+		.role = known->role,
+		.tracepoint = event->tracepoint,
+		.field = field,
+		.next_pid = find_field(event, "next_pid"),
+	};
+}
+
+static struct pfr_event_role role_of(const struct perfring_stream_event *event)
+{
+	const struct perfring_attr *attr = event->attr;
+
+	if (attr->type == PERF_TYPE_SOFTWARE && attr->config1 == PFR_NOTE_MAGIC)
+		return (struct pfr_event_role){ .role = PFR_ROLE_NOTE };
+	if (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES)
+		return (struct pfr_event_role){ .role = PFR_ROLE_SWITCH };
+	for (size_t i = 0; i < PFR_COUNT(known_tracepoints); i++)
+		if (is_tracepoint(event, known_tracepoints[i].name))
+			return role_of_tracepoint(event, &known_tracepoints[i]);
+	return (struct pfr_event_role){ .role = PFR_ROLE_NONE };
+}
+
+int pfr_roles_learn(struct pfr_roles *roles, const struct perfring_stream *stream,
 		    struct perfring_error *error)
 {
-	struct perfring_window *window = &sleeps->window;
 	const size_t count = perfring_stream_event_count(stream);
-	bool switches = false, roles[PFR_ROLE_NOTE + 1] = { false };
+	bool has_role[PFR_ROLE_NOTE + 1] = { false };
+	bool has_switch_stacks = false, has_runtime = false;
 
-	if (!PFR_VECTOR_RESERVE(&sleeps->parts, count))
+	if (!PFR_VECTOR_RESERVE(&roles->events, count))
 		return PFR_NO_MEMORY(error);
+	roles->events.count = count;
 	for (size_t i = 0; i < count; i++) {
 		const struct perfring_stream_event *event = perfring_stream_event_at(stream, i);
+		const struct perfring_attr *attr = event->attr;
+		struct pfr_event_role *role = &roles->events.items[i];
 
-		sleeps->parts.items[i] = part_of(event);
-		roles[sleeps->parts.items[i].role] = true;
-		switches |= event->attr->context_switch;
+		*role = role_of(event);
+		role->has_stacks =
+			attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
+		has_role[role->role] = true;
+		if (role->role == PFR_ROLE_SWITCH && role->has_stacks)
+			has_switch_stacks = true;
+		if (role->role == PFR_ROLE_NOTE && attr->config2 & PFR_NOTES_WAKERS_DECLINED)
+			roles->wakers_declined = true;
+		if (attr->context_switch)
+			roles->has_switch_records = true;
+		if (is_tracepoint(event, "sched_stat_runtime"))
+			has_runtime = true;
 	}
-	sleeps->parts.count = count;
-	window->by_schedstat = roles[PFR_ROLE_STAT_SLEEP] && roles[PFR_ROLE_SWITCH];
-	if (switches || window->by_schedstat)
-		window->evidence = !roles[PFR_ROLE_SWITCH]  ? PERFRING_EVIDENCE_SWITCHES
-				   : roles[PFR_ROLE_WAKING] ? PERFRING_EVIDENCE_WAKERS
-							    : PERFRING_EVIDENCE_STACKS;
+
+	roles->from_tracer = has_role[PFR_ROLE_NOTE];
+	/* `perf sched record` takes sched_stat_sleep among many, but never sched_stat_blocked. */
+	roles->wants_schedstat =
+		has_role[PFR_ROLE_STAT_SLEEP] && has_role[PFR_ROLE_SWITCH] && !has_runtime;
+	if (!has_switch_stacks)
+		roles->evidence = PERFRING_EVIDENCE_SWITCHES;
+	else if (!has_role[PFR_ROLE_WAKING])
+		roles->evidence = PERFRING_EVIDENCE_STACKS;
+	else
+		roles->evidence = PERFRING_EVIDENCE_WAKERS;
 	return 0;
 }

@@ -1,324 +1,480 @@
 // SPDX-License-Identifier: MIT
-/* One thread's life as a row of phases. Each moment goes into exactly one of its totals. */
-#include <string.h>
+#include "sleep/thread.h"
 
-#include "base/error.h"
-#include "base/host.h"
-#include "sleep/join.h"
+#include <stdlib.h>
 
-/* Enough to place a site that has one sleep in a hundred, and few enough to follow a change. */
-#define SPECIMENS_A_THREAD 4096U
-#define SPECIMENS_IN_ALL 65536U
-/* A busy thread's last sleeps before stacks go off are all that a short busy phase may leave. */
-#define BUSY_SLEEPS 16U
-#define EARLY_SPECIMENS 16U
+#include "base/clock.h"
+#include "base/compiler.h"
+
 /* A waker can get in between a thread's decision to sleep and its switch. */
 #define EARLY_WAKING (20 * PFR_MICROSECOND)
+/* A new thread that is not seen to run within this time is more likely out of sight than waiting.
+ */
+#define LONGEST_UNCONFIRMED_WAIT (500 * PFR_MILLISECOND)
 
-static void want_a_look(struct perfring_sleeps *sleeps, struct pfr_thread *thread)
+/* What the records say about a thread's present time off the CPU or, while it runs, its next. */
+struct facts {
+	const struct perfring_stack *stack;
+	uint64_t sampled_at;
+	uint64_t woken_at;    /* 0 unless `wakeup` is set */
+	uint64_t given_until; /* earlier windows have had this much of it */
+	enum perfring_state state;
+	bool is_skipped;     /* stacks were off when it began */
+	bool read_was_tried; /* the join's list has offered it for an outside read */
+	bool read_failed;
+	bool is_reported; /* a sched_stat sample has given it */
+};
+
+struct pfr_thread {
+	struct pfr_thread_context *context;
+	struct perfring_thread totals; /* of this window */
+	uint32_t serial;
+	enum pfr_phase phase;
+	uint64_t began;		/* the phase */
+	uint64_t counted_until; /* the phase is in the totals up to here */
+	int32_t cpu;		/* while it runs, or -1 if that is unknown */
+	bool began_unseen;	/* the phase really began before `began` */
+	bool is_only_described;
+	bool has_skipped; /* in this window */
+	struct facts facts;
+	struct pfr_wakeup wakeup;
+};
+
+/* Why a phase is being counted. */
+enum cutoff {
+	PHASE_ENDS,
+	WINDOW_ENDS,
+	TRACK_IS_LOST,
+};
+
+static uint64_t now_of(const struct pfr_thread *thread)
 {
-	if (sleeps->has_tracer && !thread->is_wanted && pfr_thread_needs_a_look(thread))
-		thread->is_wanted = PFR_VECTOR_PUSH(&sleeps->wanted, thread->totals.tid);
+	return thread->context->window.end;
+}
+
+static void begin_phase(struct pfr_thread *thread, enum pfr_phase phase)
+{
+	thread->phase = phase;
+	thread->began = now_of(thread);
+	thread->counted_until = thread->began;
+	thread->began_unseen = false;
+}
+
+struct pfr_thread *pfr_thread_new(struct pfr_thread_context *context, pid_t pid, pid_t tid,
+				  enum pfr_phase phase, uint32_t serial)
+{
+	struct pfr_thread *thread = malloc(sizeof(*thread));
+
+	if (!thread)
+		return NULL;
+	*thread = (struct pfr_thread){
+		.context = context,
+		.totals = { .pid = pid, .tid = tid },
+		.serial = serial,
+		.cpu = -1,
+		.is_only_described = phase == PFR_PHASE_UNSEEN,
+	};
+	begin_phase(thread, phase);
+	thread->began_unseen = phase == PFR_PHASE_UNSEEN;
+	return thread;
 }
 
 void pfr_thread_free(struct pfr_thread *thread)
 {
-	if (!thread)
-		return;
-	pfr_estimator_free(thread->estimators[0]);
-	pfr_estimator_free(thread->estimators[1]);
 	free(thread);
 }
 
-struct pfr_thread *pfr_thread_start(struct perfring_sleeps *sleeps, int32_t pid, int32_t tid,
-				    enum pfr_phase phase)
+pid_t pfr_thread_pid(const struct pfr_thread *thread)
 {
-	struct pfr_thread *thread = malloc(sizeof(*thread));
-	struct pfr_thread **slot =
-		thread ? pfr_table_insert(&sleeps->threads, (uint32_t)tid, sizeof(*slot)) : NULL;
-
-	if (!slot) {
-		free(thread);
-		return NULL;
-	}
-	pfr_thread_free(*slot);
-	*slot = thread;
-	*thread = (struct pfr_thread){
-		.totals = { .pid = pid, .tid = tid },
-		.phase = phase,
-		.began = sleeps->window.end,
-		.since = sleeps->window.end,
-		.began_unseen = phase == PFR_PHASE_UNSEEN,
-	};
-	want_a_look(sleeps, thread);
-	return thread;
+	return thread->totals.pid;
 }
 
-static struct perfring_sleep blank_sleep(const struct perfring_sleeps *sleeps,
-					 const struct pfr_thread *thread, bool preempted)
+bool pfr_thread_is_only_described(const struct pfr_thread *thread)
 {
-	return (struct perfring_sleep){
+	return thread->is_only_described;
+}
+
+void pfr_thread_start_clock(struct pfr_thread *thread)
+{
+	thread->began = now_of(thread);
+	thread->counted_until = thread->began;
+}
+
+void pfr_thread_set_serial(struct pfr_thread *thread, uint32_t serial)
+{
+	thread->serial = serial;
+}
+
+void pfr_thread_saw_running(struct pfr_thread *thread)
+{
+	if (thread->phase == PFR_PHASE_UNSEEN)
+		thread->phase = PFR_PHASE_RUNNING;
+}
+
+static bool passes_filters(const struct perfring_sleeps_options *options, uint64_t length)
+{
+	return length >= options->shortest_ns &&
+	       (options->longest_ns == 0 || length <= options->longest_ns);
+}
+
+/* Until a sleep that goes on is sure to pass the filters, it is held over to the next window. */
+static bool is_held_over(const struct pfr_thread_context *context, uint64_t length)
+{
+	if (context->is_finishing)
+		return false;
+	return length < context->options.shortest_ns || context->options.longest_ns > 0;
+}
+
+static void set_ending(const struct pfr_thread *thread, enum cutoff cutoff,
+		       struct perfring_sleep *sleep)
+{
+	const uint64_t woken_at = thread->facts.woken_at;
+
+	if (woken_at == 0 || sleep->state == PERFRING_STATE_RUNNABLE) {
+		if (cutoff == WINDOW_ENDS)
+			sleep->ending = PERFRING_ENDING_STILL_ASLEEP;
+	} else if (thread->wakeup.is_exit) {
+		sleep->ending = PERFRING_ENDING_EXIT;
+	} else {
+		sleep->waker = thread->wakeup.waker;
+		sleep->waker.cpu_wait = PFR_MIN(now_of(thread) - woken_at, sleep->duration);
+	}
+}
+
+static enum perfring_basis basis_of(const struct facts *facts, enum cutoff cutoff)
+{
+	if (facts->stack)
+		return PERFRING_BASIS_MEASURED;
+	/* An estimate goes by a sleep's length, and that of one which has not ended is unknown. */
+	if (facts->is_skipped && cutoff == PHASE_ENDS)
+		return PERFRING_BASIS_SKIPPED;
+	return PERFRING_BASIS_UNATTRIBUTED;
+}
+
+/* Gives what is not yet given of a sleep that has lasted `length` until now. */
+static int give_sleep(struct pfr_thread *thread, uint64_t length, enum perfring_state state,
+		      enum cutoff cutoff, struct perfring_error *error)
+{
+	const struct pfr_thread_context *context = thread->context;
+	struct facts *facts = &thread->facts;
+	const uint64_t now = now_of(thread);
+	const uint64_t earliest = PFR_MAX(facts->given_until, context->started_at);
+	const uint64_t duration = PFR_MIN(length, now - earliest);
+
+	if (duration == 0 || (cutoff == WINDOW_ENDS && is_held_over(context, length)))
+		return 0;
+	facts->given_until = now;
+
+	struct perfring_sleep sleep = {
 		.pid = thread->totals.pid,
 		.tid = thread->totals.tid,
-		.name = perfring_system_thread_name(sleeps->system, thread->totals.tid),
-		.state = preempted ? PERFRING_STATE_RUNNABLE : PERFRING_STATE_UNKNOWN,
-		.basis = PERFRING_BASIS_UNATTRIBUTED,
+		.state = state,
+		.basis = basis_of(facts, cutoff),
+		.start = now - duration,
+		.count = 1,
+		.duration = duration,
+		.longest = duration,
+		.clipped = cutoff != PHASE_ENDS || duration < length || thread->began_unseen,
+		.stack = facts->stack,
 	};
+	const struct pfr_sampling sampling = {
+		.serial = thread->serial,
+		.length = length,
+		.passes_filters = passes_filters(&context->options, length),
+		.has_ended = cutoff == PHASE_ENDS,
+		.was_sampled = facts->sampled_at > 0,
+		.was_skipped = facts->is_skipped,
+		.read_failed = facts->read_failed,
+	};
+
+	set_ending(thread, cutoff, &sleep);
+	thread->has_skipped |= sleep.basis == PERFRING_BASIS_SKIPPED;
+	return pfr_results_sleep(context->results, &sleep, &sampling, error);
 }
 
-static int settle(struct perfring_sleeps *sleeps, struct pfr_thread *thread, bool last)
+/* A signal that is pending can make the tracepoint call a sleeper runnable. */
+static enum perfring_state sleeping_state(const struct facts *facts)
 {
-	int ret = 0;
-
-	for (size_t kind = 0; ret >= 0 && kind < PFR_COUNT(thread->estimators); kind++)
-		if (thread->estimators[kind])
-			ret = pfr_estimator_settle(thread->estimators[kind],
-						   blank_sleep(sleeps, thread, kind), last,
-						   &sleeps->options);
-	return ret;
+	return facts->state == PERFRING_STATE_RUNNABLE ? PERFRING_STATE_UNKNOWN : facts->state;
 }
 
-static int by_tid(const void *left, const void *right)
+static int count_sleep(struct pfr_thread *thread, uint64_t spent, enum cutoff cutoff,
+		       struct perfring_error *error)
 {
-	const int32_t first = (*(struct pfr_thread *const *)left)->totals.tid;
-	const int32_t second = (*(struct pfr_thread *const *)right)->totals.tid;
+	struct perfring_window *window = &thread->context->window;
 
-	return (first > second) - (first < second);
-}
+	thread->totals.asleep += spent;
+	if (spent > 0)
+		thread->totals.sleeps++;
 
-int pfr_threads_visit(struct perfring_sleeps *sleeps, pfr_thread_fn *visit,
-		      struct perfring_error *error)
-{
-	struct pfr_thread **sorted = calloc(sleeps->threads.count + 1, sizeof(*sorted));
-	size_t count = 0;
-	int ret = 0;
-
-	if (!sorted)
-		return PFR_NO_MEMORY(error);
-	PFR_TABLE_FOR_EACH(struct pfr_thread *const, thread, &sleeps->threads)
-		if ((*thread)->phase != PFR_PHASE_DEAD)
-			sorted[count++] = *thread;
-	qsort(sorted, count, sizeof(*sorted), by_tid);
-	for (size_t i = 0; ret >= 0 && i < count; i++)
-		ret = visit(sleeps, sorted[i], error);
-	free(sorted);
-	return ret;
-}
-
-static int settle_early(struct perfring_sleeps *sleeps, struct pfr_thread *thread,
-			struct perfring_error *error)
-{
-	(void)error;
-	return settle(sleeps, thread, false);
-}
-
-/* Sleeps that the filters leave out take part too, so that a filter changes no estimate. */
-static int estimate(struct perfring_sleeps *sleeps, struct pfr_thread *thread,
-		    const struct perfring_sleep *sleep, bool is_wanted,
-		    struct perfring_error *error)
-{
-	struct pfr_estimator **estimator =
-		&thread->estimators[sleep->state == PERFRING_STATE_RUNNABLE];
-
-	if (!*estimator && !(*estimator = calloc(1, sizeof(**estimator))))
-		return PFR_NO_MEMORY(error);
-	if (sleep->basis == PERFRING_BASIS_SKIPPED) {
-		pfr_estimator_skip(*estimator, sleep->duration, is_wanted);
+	/* By schedstat, a sleep is given when it is reported, or when a window clips it. */
+	if (window->by_schedstat && thread->facts.is_reported)
+		return 0;
+	if (window->by_schedstat && cutoff == PHASE_ENDS) {
+		if (!thread->began_unseen)
+			window->missed++;
 		return 0;
 	}
-	if (!pfr_estimator_observe(*estimator, sleep, thread->clues.from_outside,
-				   sleeps->stacks_are_off || sleeps->stacks_on_at > thread->began))
-		return PFR_NO_MEMORY(error);
-	if (!sleeps->stacks_were_off) {
-		pfr_estimator_keep_latest(*estimator, EARLY_SPECIMENS);
-		return 0;
-	}
-	if (++sleeps->specimens == SPECIMENS_IN_ALL) {
-		sleeps->specimens = 0;
-		return pfr_threads_visit(sleeps, settle_early, error);
-	}
-	return (*estimator)->specimens.count < SPECIMENS_A_THREAD ? 0
-								  : settle(sleeps, thread, false);
+	return give_sleep(thread, now_of(thread) - thread->began, sleeping_state(&thread->facts),
+			  cutoff, error);
 }
 
-int pfr_thread_give_sleep(struct perfring_sleeps *sleeps, struct pfr_thread *thread,
-			  uint64_t duration, bool goes_on, struct perfring_error *error)
+/* Returns the time of the phase that is not yet in the totals, which the caller puts there. */
+static uint64_t take_uncounted(struct pfr_thread *thread)
 {
-	const struct perfring_sleeps_options *options = &sleeps->options;
-	struct pfr_clues *clues = &thread->clues;
-	const uint64_t now = sleeps->window.end;
-	const uint64_t inside =
-		PFR_MIN(duration, now - PFR_MAX(clues->given_until, sleeps->started_at));
-	const bool is_wanted = duration >= options->shortest_ns &&
-			       (!options->longest_ns || duration <= options->longest_ns);
+	const uint64_t spent = now_of(thread) - thread->counted_until;
 
-	/* Until a sleep is sure to pass the filters, its time is held over to the next window. */
-	if (inside == 0 ||
-	    (goes_on && !sleeps->is_finishing && (!is_wanted || options->longest_ns)))
-		return 0;
-	clues->given_until = now;
-
-	struct perfring_sleep sleep =
-		blank_sleep(sleeps, thread, thread->phase == PFR_PHASE_PREEMPTED);
-
-	sleep.start = now - inside;
-	sleep.count = 1;
-	sleep.duration = sleep.longest = inside;
-	sleep.clipped = goes_on || inside < duration || thread->began_unseen;
-	sleep.stack = clues->stack;
-	if (sleep.state != PERFRING_STATE_RUNNABLE) {
-		/* A signal that is pending can make the tracepoint call a sleeper runnable. */
-		sleep.state = clues->state == PERFRING_STATE_RUNNABLE ? PERFRING_STATE_UNKNOWN
-								      : clues->state;
-		sleep.waker = clues->waker;
-	}
-	if (sleep.waker.kind == PERFRING_WAKER_THREAD)
-		sleep.waker.name = perfring_system_thread_name(sleeps->system, sleep.waker.tid);
-	if (sleep.waker.kind != PERFRING_WAKER_UNOBSERVED)
-		sleep.waker.cpu_wait = PFR_MIN(now - clues->woken_at, inside);
-	if (sleep.stack || clues->skipped)
-		sleep.basis = sleep.stack ? PERFRING_BASIS_MEASURED : PERFRING_BASIS_SKIPPED;
-
-	const int ret =
-		is_wanted && options->on_sleep ? options->on_sleep(&sleep, options->context) : 0;
-
-	if (ret < 0 || sleep.basis == PERFRING_BASIS_UNATTRIBUTED ||
-	    (!sleeps->stacks_were_off && thread->totals.sleeps < BUSY_SLEEPS))
-		return ret;
-	return estimate(sleeps, thread, &sleep, is_wanted, error);
+	thread->counted_until = now_of(thread);
+	return spent;
 }
 
-/* Puts the time since the last call into the total of the thread's phase. */
-static int account(struct perfring_sleeps *sleeps, struct pfr_thread *thread, bool goes_on,
-		   struct perfring_error *error)
+static int count_phase(struct pfr_thread *thread, enum cutoff cutoff, struct perfring_error *error)
 {
 	struct perfring_thread *totals = &thread->totals;
-	const uint64_t now = sleeps->window.end, spent = now - thread->since;
+	const uint64_t length = now_of(thread) - thread->began;
+	const uint64_t spent = take_uncounted(thread);
 
-	thread->since = now;
 	switch (thread->phase) {
 	case PFR_PHASE_RUNNING:
 		totals->running += spent;
 		return 0;
-	case PFR_PHASE_NEW:
-		totals->waiting += spent;
+	case PFR_PHASE_WAITING:
+		if (cutoff != PHASE_ENDS && length > LONGEST_UNCONFIRMED_WAIT)
+			totals->unknown += spent;
+		else
+			totals->waiting += spent;
 		return 0;
 	case PFR_PHASE_PREEMPTED:
 		totals->waiting += spent;
 		totals->preemptions++;
-		if (!sleeps->options.preemptions)
+		if (!thread->context->options.preemptions)
 			return 0;
-		break;
+		return give_sleep(thread, length, PERFRING_STATE_RUNNABLE, cutoff, error);
+	case PFR_PHASE_UNSEEN:
+	case PFR_PHASE_ASLEEP:
+		return count_sleep(thread, spent, cutoff, error);
+	case PFR_PHASE_UNKNOWN:
 	default:
-		totals->asleep += spent;
-		totals->sleeps += spent > 0;
-		/* By that method a sleep is given when it is reported, unless it is cut off. */
-		if (sleeps->window.by_schedstat && (thread->clues.accounted || !goes_on)) {
-			sleeps->window.missed += !thread->clues.accounted && !thread->began_unseen;
-			return 0;
-		}
+		totals->unknown += spent;
+		return 0;
 	}
-	return pfr_thread_give_sleep(sleeps, thread, now - thread->began, goes_on, error);
 }
 
-static void leave_cpu(struct perfring_sleeps *sleeps, struct pfr_thread *thread, bool preempted)
+int pfr_thread_switch_in(struct pfr_thread *thread, int32_t cpu, struct perfring_error *error)
 {
-	struct pfr_clues *clues = &thread->clues;
-
-	thread->phase = preempted ? PFR_PHASE_PREEMPTED : PFR_PHASE_ASLEEP;
-	if (clues->woken_at + EARLY_WAKING <
-	    (clues->stack ? clues->sampled_at : sleeps->window.end))
-		clues->waker = (struct perfring_waker){ PERFRING_WAKER_UNOBSERVED };
-	clues->skipped = !clues->stack && sleeps->stacks_are_off;
-	sleeps->window.switches++;
-	sleeps->window.skipped += clues->skipped;
-	want_a_look(sleeps, thread);
-}
-
-int pfr_thread_switch(struct perfring_sleeps *sleeps, struct pfr_thread *thread,
-		      const struct perfring_switch *change, struct perfring_error *error)
-{
-	const uint64_t now = sleeps->window.end;
 	int ret = 0;
 
-	if (thread->phase == PFR_PHASE_UNSEEN && change->out)
-		thread->phase = PFR_PHASE_RUNNING;
-	if (change->out == (thread->phase == PFR_PHASE_RUNNING)) {
-		ret = account(sleeps, thread, false, error);
-	} else if (thread->began_unseen) {
-		/* Seen from outside, running and waiting for a CPU look the same. */
-		*(change->out ? &thread->totals.running : &thread->totals.waiting) +=
-			now - thread->since;
-	} else {
-		/* The switch between this one and the last was lost. */
-		thread->totals.unknown += now - thread->since;
+	if (thread->phase != PFR_PHASE_RUNNING)
+		ret = count_phase(thread, PHASE_ENDS, error);
+	else if (thread->began_unseen) /* from outside, running and waiting look the same */
+		thread->totals.waiting += take_uncounted(thread);
+	else /* its switch out was lost */
+		thread->totals.unknown += take_uncounted(thread);
+
+	begin_phase(thread, PFR_PHASE_RUNNING);
+	thread->cpu = cpu;
+	thread->is_only_described = false;
+	thread->facts = (struct facts){ 0 };
+	return ret;
+}
+
+/* Counts the phase that ends with a record that only a running thread can write. */
+static void count_as_running(struct pfr_thread *thread)
+{
+	const bool was_running = thread->phase == PFR_PHASE_RUNNING || thread->is_only_described;
+
+	if (was_running)
+		thread->totals.running += take_uncounted(thread);
+	else /* its switch in was lost */
+		thread->totals.unknown += take_uncounted(thread);
+}
+
+/* Keeps only the facts that belong to the switch that is happening now. */
+static void drop_stale_facts(struct pfr_thread *thread)
+{
+	const struct facts old = thread->facts;
+	const bool has_sample = old.sampled_at > thread->began ||
+				(old.sampled_at > 0 && thread->phase == PFR_PHASE_RUNNING);
+	const uint64_t decided_at = has_sample ? old.sampled_at : now_of(thread);
+
+	thread->facts = (struct facts){ 0 };
+	if (has_sample) {
+		thread->facts.stack = old.stack;
+		thread->facts.state = old.state;
+		thread->facts.sampled_at = old.sampled_at;
 	}
-	if (!change->out ||
-	    (thread->phase != PFR_PHASE_RUNNING && thread->clues.sampled_at <= thread->began))
-		thread->clues = (struct pfr_clues){ 0 };
-	thread->began = thread->since = now;
-	thread->began_unseen = false;
-	thread->phase = PFR_PHASE_RUNNING;
-	if (change->out)
-		leave_cpu(sleeps, thread, change->preempted);
+	if (old.woken_at + EARLY_WAKING >= decided_at)
+		thread->facts.woken_at = old.woken_at;
+}
+
+void pfr_thread_switch_out(struct pfr_thread *thread, bool preempted)
+{
+	struct pfr_thread_context *context = thread->context;
+
+	count_as_running(thread);
+	drop_stale_facts(thread);
+	begin_phase(thread, preempted ? PFR_PHASE_PREEMPTED : PFR_PHASE_ASLEEP);
+	thread->is_only_described = false;
+	context->window.switches++;
+	if (context->stacks_are_off && !thread->facts.stack) {
+		thread->facts.is_skipped = true;
+		context->window.skipped++;
+	}
+}
+
+int pfr_thread_lose_track(struct pfr_thread *thread, int32_t cpu, struct perfring_error *error)
+{
+	if (thread->phase == PFR_PHASE_RUNNING && thread->cpu >= 0 && thread->cpu != cpu)
+		return 0;
+	if (thread->phase == PFR_PHASE_UNSEEN)
+		thread->phase = PFR_PHASE_UNKNOWN;
+
+	const int ret = count_phase(thread, TRACK_IS_LOST, error);
+
+	begin_phase(thread, PFR_PHASE_UNKNOWN);
+	thread->is_only_described = false;
+	thread->facts = (struct facts){ 0 };
 	return ret;
 }
 
-static int close_thread(struct perfring_sleeps *sleeps, struct pfr_thread *thread, bool goes_on,
-			struct perfring_error *error)
+void pfr_thread_take_sample(struct pfr_thread *thread, enum perfring_state state,
+			    const struct perfring_stack *stack)
 {
-	struct perfring_thread *totals = &thread->totals;
-	int ret = account(sleeps, thread, goes_on, error);
+	struct facts *facts = &thread->facts;
 
-	if (ret >= 0)
-		ret = settle(sleeps, thread, true);
-	totals->name = perfring_system_thread_name(sleeps->system, totals->tid);
-	if (ret >= 0 && sleeps->options.on_thread)
-		ret = sleeps->options.on_thread(totals, sleeps->options.context);
-	*totals = (struct perfring_thread){ .pid = totals->pid, .tid = totals->tid };
-	return ret;
+	/* A stream can have both sched_switch and context-switches, and each adds what it has. */
+	if (state != PERFRING_STATE_UNKNOWN)
+		facts->state = state;
+	if (stack || thread->phase != PFR_PHASE_RUNNING)
+		facts->stack = stack;
+	facts->sampled_at = now_of(thread);
+	facts->is_reported = false;
 }
 
-int pfr_thread_close(struct perfring_sleeps *sleeps, struct pfr_thread *thread,
-		     struct perfring_error *error)
+/* Several events can report one wake-up, and not all of them have the user frames. */
+static bool knows_better(const struct pfr_thread *thread, const struct perfring_waker *waker)
 {
-	return close_thread(sleeps, thread, true, error);
+	const struct perfring_waker *known = &thread->wakeup.waker;
+
+	if (thread->phase == PFR_PHASE_RUNNING || thread->facts.woken_at <= thread->began)
+		return false;
+	return known->tid == waker->tid && known->stack->depth >= waker->stack->depth;
 }
 
-static void forget_if_dead(struct perfring_sleeps *sleeps, int32_t tid)
+void pfr_thread_take_wakeup(struct pfr_thread *thread, const struct pfr_wakeup *wakeup)
 {
-	struct pfr_thread *thread = pfr_thread_find(sleeps, tid);
-
-	if (!thread || thread->phase != PFR_PHASE_DEAD)
+	if (knows_better(thread, &wakeup->waker))
 		return;
-	pfr_thread_free(thread);
-	pfr_table_remove(&sleeps->threads, (uint32_t)tid);
+	thread->wakeup = *wakeup;
+	thread->facts.woken_at = now_of(thread);
 }
 
-int pfr_thread_exit(struct perfring_sleeps *sleeps, struct pfr_thread *thread,
-		    struct perfring_error *error)
+int pfr_thread_take_delay(struct pfr_thread *thread, uint64_t delay, enum perfring_state state,
+			  bool ends_phase, struct perfring_error *error)
 {
-	const int ret = close_thread(sleeps, thread, false, error);
-	int32_t *grave = &sleeps->dead[sleeps->next_dead++ % PFR_DEAD_THREADS];
+	struct facts *facts = &thread->facts;
 
-	forget_if_dead(sleeps, *grave);
-	*grave = thread->totals.tid;
-	thread->phase = PFR_PHASE_DEAD;
-	pfr_table_remove(&sleeps->local_tids, (uint32_t)thread->root_tid);
-	for (size_t kind = 0; kind < PFR_COUNT(thread->estimators); kind++) {
-		pfr_estimator_free(thread->estimators[kind]);
-		thread->estimators[kind] = NULL;
+	if (facts->is_reported)
+		return 0;
+	facts->is_reported = true;
+	if (sleeping_state(facts) == PERFRING_STATE_UNKNOWN)
+		facts->state = state;
+
+	int ret = give_sleep(thread, delay, facts->state, PHASE_ENDS, error);
+
+	if (ret < 0 || !ends_phase)
+		return ret;
+	ret = count_phase(thread, PHASE_ENDS, error);
+	begin_phase(thread, PFR_PHASE_WAITING);
+	thread->is_only_described = false;
+	return ret;
+}
+
+bool pfr_thread_take_read(struct pfr_thread *thread, enum perfring_state state, uint64_t began)
+{
+	struct facts *facts = &thread->facts;
+	const bool is_runnable = state == PERFRING_STATE_RUNNABLE;
+	const enum pfr_phase seen = is_runnable ? PFR_PHASE_RUNNING : PFR_PHASE_ASLEEP;
+
+	if (thread->phase == PFR_PHASE_UNKNOWN) {
+		thread->totals.unknown += take_uncounted(thread);
+		begin_phase(thread, PFR_PHASE_UNSEEN);
+		thread->began_unseen = true;
+		thread->cpu = -1;
 	}
-	return ret;
+	if (thread->phase == PFR_PHASE_UNSEEN)
+		thread->phase = seen;
+	if (thread->phase != PFR_PHASE_ASLEEP || (began < thread->began && !thread->began_unseen))
+		return false;
+
+	/* This stands unless a stack follows. A runnable thread was woken, and waits for a CPU. */
+	facts->read_failed = true;
+	if (is_runnable)
+		return false;
+	if (facts->state == PERFRING_STATE_UNKNOWN)
+		facts->state = state;
+	return true;
 }
 
-int pfr_thread_take_id(struct perfring_sleeps *sleeps, struct pfr_thread *thread, int32_t tid,
-		       struct perfring_error *error)
+void pfr_thread_take_read_stack(struct pfr_thread *thread, const struct perfring_stack *stack)
 {
-	const int32_t pid = thread->totals.pid;
-	const int ret = pfr_thread_exit(sleeps, thread, error);
+	thread->facts.stack = stack;
+	thread->facts.read_failed = false;
+}
 
-	if (ret >= 0 && !pfr_thread_start(sleeps, pid, tid, PFR_PHASE_RUNNING))
-		return PFR_NO_MEMORY(error);
-	return ret;
+bool pfr_thread_needs_read(const struct pfr_thread *thread)
+{
+	const struct perfring_stack *stack = thread->facts.stack;
+
+	if (thread->facts.read_was_tried || (stack && stack->stop != PERFRING_STOP_MEMORY))
+		return false;
+	return thread->phase == PFR_PHASE_ASLEEP || thread->phase == PFR_PHASE_UNSEEN ||
+	       thread->phase == PFR_PHASE_UNKNOWN;
+}
+
+struct pfr_sleeper pfr_thread_as_sleeper(const struct pfr_thread *thread)
+{
+	return (struct pfr_sleeper){
+		.pid = thread->totals.pid,
+		.tid = thread->totals.tid,
+		.since = thread->began,
+		.cut_stack = thread->facts.stack,
+	};
+}
+
+void pfr_thread_mark_read_tried(struct pfr_thread *thread)
+{
+	thread->facts.read_was_tried = true;
+}
+
+int pfr_thread_clip(struct pfr_thread *thread, struct perfring_error *error)
+{
+	return count_phase(thread, WINDOW_ENDS, error);
+}
+
+int pfr_thread_give_totals(struct pfr_thread *thread, struct perfring_error *error)
+{
+	const struct perfring_thread totals = thread->totals;
+
+	thread->totals = (struct perfring_thread){ .pid = totals.pid, .tid = totals.tid };
+	thread->has_skipped = false;
+	return pfr_results_thread(thread->context->results, &totals, false, error);
+}
+
+int pfr_thread_exit(struct pfr_thread *thread, bool is_now, struct perfring_error *error)
+{
+	const struct pfr_thread_context *context = thread->context;
+
+	if (!is_now) {
+		thread->totals.unknown += take_uncounted(thread);
+	} else if (context->window.evidence != PERFRING_EVIDENCE_POLLS) {
+		count_as_running(thread);
+	} else {
+		/* A poll finds a thread gone without having seen it wake. */
+		const int ret = count_phase(thread, PHASE_ENDS, error);
+
+		if (ret < 0)
+			return ret;
+	}
+	return pfr_results_thread(context->results, &thread->totals, thread->has_skipped, error);
 }

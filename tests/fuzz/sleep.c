@@ -12,7 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	stage_open((struct perfring_sleeps_options){ .interval_ns = data[0] & 1 ? 1U << 30 : 0,
 						     .shortest_ns = data[0] & 2 ? 1000 : 0,
 						     .preemptions = data[0] & 16 },
-		   data[0] & 4, data[0] & 8);
+		   (enum cast)((data[0] & 4) >> 2 | (data[0] & 32) >> 4), data[0] & 8);
 	for (const uint8_t *next = data + 1; next + 4 <= data + size; next += 4) {
 		const uint64_t stride = (uint64_t)(next[2] & 3) << (next[2] >> 2 & 31);
 		const enum act act = (enum act)((next[0] & 15U) % ACT_COUNT);
@@ -20,9 +20,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		/* The top bit goes back in time, even to before zero. */
 		time += next[2] & 0x80 ? -stride : stride;
 		stage_play((struct step){ time, act, next[1] % STAGE_THREADS - 1, next[1] >> 5,
-					  act == ACT_STAT || act == ACT_LOOK
+					  act == ACT_STAT || act == ACT_READ
 						  ? (uint64_t)next[3] << (next[0] >> 4) * 4
-						  : next[3] });
+						  : next[3],
+					  .next = next[0] >> 5, .cpu = next[0] >> 4 & 1 });
 	}
 	stage_close();
 	return 0;
@@ -38,11 +39,11 @@ void fuzz_seeds(void (*add)(const void *data, size_t size))
 		ACT_WAKE, 67, 61, 1,		ACT_STAT, 2, 5, 9,	ACT_IN, 2, 41, 0,
 		ACT_NOTE, 1, 5, PFR_NOTE_STACKS_OFF,			ACT_OUT, 2, 41, 0,
 		ACT_IN, 2, 61, 0,		ACT_PREEMPTED, 2, 5, 0,	ACT_IN, 2, 41, 0,
-		ACT_OUT, 2, 41, 0,		ACT_LOOK, 98, 121, 3,	ACT_IN, 2, 41, 0,
+		ACT_OUT, 2, 41, 0,		ACT_READ, 98, 121, 3,	ACT_IN, 2, 41, 0,
 		ACT_LOST, 1, 5, 1,		ACT_EXIT, 2, 41, 0,	ACT_EXEC, 2, 41, 0,
 	};
 	/* clang-format on */
 
-	for (; input[0] < 32; input[0]++)
+	for (; input[0] < 64; input[0]++)
 		add(input, sizeof(input));
 }

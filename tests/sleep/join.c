@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The join on scripts whose answers can be worked out by hand. Times are in nanoseconds. */
-#include "guest/guest.h"
+#include "harness/harness.h"
 #include "sleep/stage.h"
 
 #define DEFAULTS ((struct perfring_sleeps_options){ 0 })
@@ -31,7 +31,7 @@ TEST_EACH(a_sleep_has_its_stack_state_and_waker, 2)
 {
 	const int32_t offset = _i * 1000;
 
-	stage_open(DEFAULTS, false, offset);
+	stage_open(DEFAULTS, CAST_TRACER, offset);
 	PLAY({ 100, ACT_EXEC, 1 }, { 110, ACT_FORK, 2 }, { 130, ACT_IN, 2 },
 	     { 195, ACT_SAMPLE, 1, 3, 2 }, { 200, ACT_OUT, 1 },
 	     { 680, ACT_WAKE, 2, 4, 1U + (uint32_t)offset }, { 700, ACT_IN, 1 },
@@ -46,7 +46,7 @@ TEST_EACH(a_sleep_has_its_stack_state_and_waker, 2)
 
 TEST(an_interrupt_is_not_the_thread_that_it_landed_on)
 {
-	stage_open(DEFAULTS, false, 0);
+	stage_open(DEFAULTS, CAST_TRACER, 0);
 	PLAY({ 100, ACT_EXEC, 1 }, { 100, ACT_EXEC, 2 }, { 200, ACT_OUT, 1 },
 	     { 300, ACT_INTERRUPT, 2, 4, 1 }, { 400, ACT_IN, 1 });
 	ck_assert(outcome.last.waker.kind == PERFRING_WAKER_INTERRUPT &&
@@ -55,7 +55,7 @@ TEST(an_interrupt_is_not_the_thread_that_it_landed_on)
 
 TEST_EACH(a_waking_just_before_the_switch_counts_and_an_old_one_does_not, 2)
 {
-	stage_open(DEFAULTS, false, 0);
+	stage_open(DEFAULTS, CAST_TRACER, 0);
 	PLAY({ 1, ACT_EXEC, 1 }, { (_i ? 99 : 10) * US, ACT_WAKE, 2, 4, 1 },
 	     { 100 * US, ACT_OUT, 1 }, { 110 * US, ACT_IN, 1 });
 	ck_assert_int_eq(outcome.last.waker.kind,
@@ -64,9 +64,9 @@ TEST_EACH(a_waking_just_before_the_switch_counts_and_an_old_one_does_not, 2)
 
 TEST(sleeps_are_clipped_to_the_trace)
 {
-	stage_open(DEFAULTS, false, 0);
+	stage_open(DEFAULTS, CAST_TRACER, 0);
 	PLAY({ 100, ACT_DESCRIBE, 1 }, { 100, ACT_DESCRIBE, 2 }, { 100, ACT_DESCRIBE, 3 },
-	     { 100, ACT_DESCRIBE, 4 }, { 150, ACT_LOOK, 2, 5, 10 },
+	     { 100, ACT_DESCRIBE, 4 }, { 150, ACT_READ, 2, 5, 10 },
 	     { 150, ACT_NOTE, 3, 0, PFR_NOTE_RUNNING }, { 300, ACT_IN, 1 },
 	     { 600, ACT_SAMPLE, 4, 6, 1 }, { 600, ACT_OUT, 4 },
 	     { 1000, ACT_NOTE, 0, 0, PFR_NOTE_TICK });
@@ -79,18 +79,18 @@ TEST(sleeps_are_clipped_to_the_trace)
 	ck_assert(outcome.last.clipped);
 }
 
-TEST(a_look_that_may_be_of_another_sleep_is_dropped)
+TEST(an_outside_read_that_may_be_of_another_sleep_is_dropped)
 {
-	stage_open(DEFAULTS, false, 0);
+	stage_open(DEFAULTS, CAST_TRACER, 0);
 	PLAY({ 100, ACT_EXEC, 1 }, { 200, ACT_OUT, 1 }, { 300, ACT_IN, 1 }, { 310, ACT_OUT, 1 },
-	     { 320, ACT_LOOK, 1, 5, 30 }, { 400, ACT_IN, 1 }, { 410, ACT_LOOK, 1, 5, 5 },
+	     { 320, ACT_READ, 1, 5, 30 }, { 400, ACT_IN, 1 }, { 410, ACT_READ, 1, 5, 5 },
 	     { 500, ACT_OUT, 1 }, { 600, ACT_IN, 1 });
 	ck_assert(outcome.by_place[5] == 0 && outcome.by_place[0] == 290);
 }
 
 TEST(preemption_is_no_sleep_and_the_idle_task_is_no_thread)
 {
-	stage_open((struct perfring_sleeps_options){ .preemptions = true }, false, 0);
+	stage_open((struct perfring_sleeps_options){ .preemptions = true }, CAST_TRACER, 0);
 	PLAY({ 100, ACT_EXEC, 1 }, { 200, ACT_PREEMPTED, 1 }, { 200, ACT_IN, 0 },
 	     { 250, ACT_OUT, -1 }, { 300, ACT_OUT, 0 }, { 300, ACT_IN, 1 }, { 400, ACT_EXIT, 1 },
 	     { 410, ACT_OUT, 1 }, { 500, ACT_IN, 0 });
@@ -100,7 +100,7 @@ TEST(preemption_is_no_sleep_and_the_idle_task_is_no_thread)
 
 TEST(lost_and_late_records_make_no_false_time)
 {
-	stage_open(DEFAULTS, false, 0);
+	stage_open(DEFAULTS, CAST_TRACER, 0);
 	PLAY({ 100, ACT_EXEC, 1 }, { 190, ACT_SAMPLE, 1, 3, 1 }, { 200, ACT_OUT, 1 },
 	     { 490, ACT_LOST, 0, 0, 2 }, { 500, ACT_OUT, 1 }, { 600, ACT_IN, 1 },
 	     { 700, ACT_IN, 1 }, { 800, ACT_OUT, 1 }, { 750, ACT_IN, 1 }, { 900, ACT_EXIT, 1 });
@@ -110,7 +110,7 @@ TEST(lost_and_late_records_make_no_false_time)
 
 TEST(windows_share_out_a_long_sleep)
 {
-	stage_open((struct perfring_sleeps_options){ .interval_ns = 1000 * US }, false, 0);
+	stage_open((struct perfring_sleeps_options){ .interval_ns = 1000 * US }, CAST_TRACER, 0);
 	PLAY({ US, ACT_EXEC, 1 }, { 500 * US, ACT_SAMPLE, 1, 3, 1 }, { 501 * US, ACT_OUT, 1 },
 	     { 3501 * US, ACT_IN, 1 });
 	ck_assert(outcome.windows == 4 && outcome.given == 4 && outcome.by_place[3] == 3000 * US);
@@ -128,45 +128,15 @@ TEST(a_filter_judges_the_whole_of_a_sleep_that_spans_windows)
 			(struct perfring_sleeps_options){ .interval_ns = 1000 * US,
 							  .shortest_ns = filters[i].shortest * US,
 							  .longest_ns = filters[i].longest * US },
-			false, 0);
+			CAST_TRACER, 0);
 		PLAY({ US, ACT_EXEC, 1 }, { 501 * US, ACT_OUT, 1 }, { 3501 * US, ACT_IN, 1 });
 		ck_assert_uint_eq(outcome.by_place[0], filters[i].kept * US);
 	}
 }
 
-/* The skipped sleep is most like the one at place 1, which the filter leaves out. */
-TEST(a_filter_does_not_move_an_estimate)
-{
-	stage_open((struct perfring_sleeps_options){ .shortest_ns = 10000 * US }, false, 0);
-	PLAY({ US, ACT_EXEC, 1 }, { US, ACT_NOTE, 0, 0, PFR_NOTE_STACKS_OFF },
-	     { US, ACT_SAMPLE, 1, 1, 1 }, { US, ACT_OUT, 1 }, { 9900 * US, ACT_IN, 1 },
-	     { 10000 * US, ACT_SAMPLE, 1, 2, 1 }, { 10000 * US, ACT_OUT, 1 },
-	     { 22000 * US, ACT_IN, 1 }, { 30000 * US, ACT_OUT, 1 }, { 40100 * US, ACT_IN, 1 },
-	     { 50000 * US, ACT_OUT, 1 }, { 62000 * US, ACT_IN, 1 });
-	ck_assert_uint_eq(outcome.by_place[1], 10100 * US);
-	ck_assert_uint_eq(outcome.by_place[2], 24000 * US);
-}
-
-TEST(a_busy_phase_that_ends_before_any_burst_is_still_estimated)
-{
-	stage_open(DEFAULTS, false, 0);
-	stage_play((struct step){ US, ACT_EXEC, 1 });
-	for (uint64_t turn = 1; turn <= 200; turn++) {
-		if (turn == 101)
-			stage_play((struct step){ turn * 10 * US, ACT_NOTE, 0, 0,
-						  PFR_NOTE_STACKS_OFF });
-		if (turn <= 100)
-			stage_play((struct step){ turn * 10 * US, ACT_SAMPLE, 1, 3, 1 });
-		stage_play((struct step){ turn * 10 * US, ACT_OUT, 1 });
-		stage_play((struct step){ (turn * 10 + 5) * US, ACT_IN, 1 });
-	}
-	stage_close();
-	ck_assert(outcome.by_place[3] == 1000 * US && outcome.estimated == 500 * US);
-}
-
 TEST(schedstat_gives_the_duration_and_misses_are_counted)
 {
-	stage_open(DEFAULTS, true, 0);
+	stage_open(DEFAULTS, CAST_SCHEDSTAT, 0);
 	PLAY({ 100, ACT_EXEC, 1 }, { 190, ACT_SAMPLE, 1, 3, 1 }, { 200, ACT_OUT, 1 },
 	     { 480, ACT_STAT, 1, 0, 285 }, { 500, ACT_IN, 1 }, { 590, ACT_SAMPLE, 1, 4, 1 },
 	     { 600, ACT_OUT, 1 }, { 700, ACT_IN, 1 });
@@ -175,67 +145,90 @@ TEST(schedstat_gives_the_duration_and_misses_are_counted)
 	assert_totals(1, 200, 400, 0, 0);
 }
 
-struct site {
-	uint64_t duration;
-	unsigned int one_in; /* how rare; the other turns go round the rest */
-};
-
-/* Phases of up to three sites each. Places count on through the phases. */
-static const struct site programs[][2][3] = {
-	{ { { 3 * US }, { 11 * US } } },
-	{ { { 3 * US }, { 3 * US }, { 60 * US, 100 } } },
-	{ { { 3 * US }, { 5 * US }, { 700 * US, 500 } } },
-	{ { { 2 * US }, { 4 * US } }, { { 20 * US }, { 40 * US }, { 90 * US } } },
-};
-
-static size_t pick_site(const struct site *sites, uint64_t turn, uint64_t *seed)
+TEST(a_sleep_that_goes_on_is_still_asleep_unless_it_has_been_woken)
 {
-	if (sites[2].one_in)
-		return test_random(seed) % sites[2].one_in == 0 ? 2 : turn % 2;
-	return (size_t)(turn % (sites[2].duration ? 3 : 2));
+	stage_open(DEFAULTS, CAST_TRACER, 0);
+	PLAY({ US, ACT_EXEC, 1 }, { US, ACT_EXEC, 2 }, { US, ACT_EXEC, 3 },
+	     { 100 * US, ACT_OUT, 1 }, { 300 * US, ACT_OUT, 2 }, { 900 * US, ACT_WAKE, 3, 4, 2 },
+	     { 1000 * US, ACT_NOTE, 0, 0, PFR_NOTE_TICK });
+	ck_assert_uint_eq(outcome.by_ending[PERFRING_ENDING_STILL_ASLEEP], 900 * US);
+	ck_assert_uint_eq(outcome.by_ending[PERFRING_ENDING_WOKEN], 700 * US);
 }
 
-/* Stacks are on for 300 us in about every 10 ms, and then make each sleep 8 us longer. */
-TEST_EACH(estimates_are_within_three_points, PFR_COUNT(programs))
+TEST(a_thread_that_was_dead_before_the_trace_is_left_out)
 {
-	uint64_t truth[STAGE_PLACES] = { 0 }, total = 0, time = 1, change_at = 0, seed = 5;
-	bool is_on = true;
+	stage_open(DEFAULTS, CAST_TRACER, 0);
+	PLAY({ 100, ACT_DESCRIBE, 1 }, { 100, ACT_DESCRIBE, 2 },
+	     { 150, ACT_NOTE, 1, 0, PFR_NOTE_GONE }, { 160, ACT_READ, 2, 5, 5 },
+	     { 1000, ACT_NOTE, 0, 0, PFR_NOTE_TICK });
+	ck_assert(outcome.rows == 1 && outcome.by_place[0] == 0 && outcome.by_place[5] == 900);
+}
 
-	test_need_host();
-	stage_open(DEFAULTS, false, 0);
-	stage_play((struct step){ time, ACT_EXEC, 1 });
-	for (size_t phase = 0; phase < 2 && programs[_i][phase][0].duration; phase++) {
-		for (uint64_t turn = 0, end = time + 2000000 * US; time < end; turn++) {
-			const size_t site = pick_site(programs[_i][phase], turn, &seed),
-				     place = 1 + 3 * phase + site;
+TEST(a_new_thread_that_is_never_seen_again_is_not_said_to_wait)
+{
+	stage_open(DEFAULTS, CAST_TRACER, 0);
+	PLAY({ 100, ACT_EXEC, 1 }, { 100, ACT_FORK, 2 }, { 100, ACT_FORK, 3 }, { 400, ACT_EXIT, 3 },
+	     { 1000000 * US + 100, ACT_NOTE, 0, 0, PFR_NOTE_TICK });
+	assert_totals(2, 0, 0, 0, 1000000 * US);
+	assert_totals(3, 0, 0, 0, 300);
+}
 
-			if (time >= change_at) {
-				is_on = !is_on;
-				change_at = time +
-					    (is_on ? 300 * US : test_random(&seed) % (20000 * US));
-				stage_play((struct step){ time, ACT_NOTE, 0, 0,
-							  is_on ? PFR_NOTE_STACKS_ON
-								: PFR_NOTE_STACKS_OFF });
-			}
+TEST(a_thread_that_exits_without_waking_has_lost_a_switch)
+{
+	stage_open(DEFAULTS, CAST_TRACER, 0);
+	PLAY({ 100, ACT_EXEC, 1 }, { 200, ACT_OUT, 1 }, { 900, ACT_EXIT, 1 });
+	assert_totals(1, 100, 0, 0, 700);
+	ck_assert_uint_eq(outcome.given, 0);
+}
 
-			const uint64_t duration = programs[_i][phase][site].duration *
-							  (90 + test_random(&seed) % 21) / 100 +
-						  (is_on ? 8 * US : 0);
+/* CPU 1 is out of sight from 300 to 600. Thread 1 runs there, 2 elsewhere, and 3 and 4 sleep. */
+TEST(time_that_a_cpu_was_not_watched_is_unknown)
+{
+	stage_open(DEFAULTS, CAST_TRACER, 0);
+	PLAY({ 100, ACT_FORK, 1 }, { 100, ACT_FORK, 2 }, { 100, ACT_EXEC, 3 }, { 100, ACT_EXEC, 4 },
+	     { 100, ACT_IN, 1, .cpu = 1 }, { 100, ACT_IN, 2 }, { 200, ACT_OUT, 3 },
+	     { 200, ACT_OUT, 4 }, { 300, ACT_LOST, -1, .cpu = 1 }, { 600, ACT_LOST, -1, .cpu = 1 },
+	     { 700, ACT_OUT, 1, .cpu = 1 }, { 700, ACT_READ, 3, 5, 10 }, { 800, ACT_IN, 4 },
+	     { 1000, ACT_NOTE, 0, 0, PFR_NOTE_TICK });
+	assert_totals(1, 200, 300, 0, 400);
+	assert_totals(2, 900, 0, 0, 0);
+	assert_totals(3, 100, 400, 0, 400);
+	assert_totals(4, 300, 100, 0, 500);
+	ck_assert_uint_eq(outcome.by_place[5], 300);
+}
 
-			if (is_on)
-				stage_play((struct step){ time, ACT_SAMPLE, 1, place, 1 });
-			stage_play((struct step){ time += 2 * US, ACT_OUT, 1 });
-			stage_play((struct step){ time += duration, ACT_IN, 1 });
-			truth[place] += duration;
-			total += duration;
-		}
-	}
-	stage_close();
-	ck_assert_uint_eq(outcome.threads[1].asleep, total);
-	ck_assert_uint_gt(outcome.estimated, total / 10 * 9);
-	for (size_t place = 0; place < STAGE_PLACES; place++)
-		ck_assert_double_eq_tol((double)outcome.by_place[place] / (double)total,
-					(double)truth[place] / (double)total, 0.03);
+/* Thread 7 is switched to, but is no target. With schedstats off, its event has no sample. */
+TEST_EACH(sched_switch_alone_gives_durations, 2)
+{
+	stage_open(DEFAULTS, _i ? CAST_PERF_SCHEDSTAT : CAST_PERF_TRACEPOINTS, 0);
+	PLAY({ 100, ACT_EXEC, 1 }, { 200, ACT_SAMPLE, 1, 3, 1, .next = 7 },
+	     { 650, ACT_INTERRUPT, 0, 4, 1 }, { 700, ACT_SAMPLE, 0, 0, 0, .next = 1 },
+	     { 800, ACT_SAMPLE, 1, 4, 0 }, { 850, ACT_SAMPLE, 0, 0, 0, .next = 1 },
+	     { 900, ACT_EXIT, 1 });
+	assert_totals(1, 250, 500, 50, 0);
+	ck_assert(outcome.rows == 1 && outcome.by_place[3] == 500);
+	ck_assert(outcome.last.waker.kind == PERFRING_WAKER_INTERRUPT);
+	ck_assert(outcome.window.evidence == PERFRING_EVIDENCE_WAKERS);
+	ck_assert(!outcome.window.by_schedstat && !outcome.window.from_tracer);
+}
+
+TEST(switches_out_alone_are_no_evidence)
+{
+	stage_open(DEFAULTS, CAST_PERF_TRACEPOINTS, 0);
+	PLAY({ 100, ACT_EXEC, 1 }, { 200, ACT_SAMPLE, 1, 3, 1 }, { 700, ACT_SAMPLE, 1, 3, 1 },
+	     { 900, ACT_EXIT, 1 });
+	assert_totals(1, 100, 0, 0, 700);
+	ck_assert(outcome.window.evidence == PERFRING_EVIDENCE_NONE);
+}
+
+TEST(schedstat_needs_no_switch_records)
+{
+	stage_open(DEFAULTS, CAST_PERF_SCHEDSTAT, 0);
+	PLAY({ 100, ACT_EXEC, 1 }, { 200, ACT_SAMPLE, 1, 3, 1 }, { 500, ACT_STAT, 1, 0, 300 },
+	     { 600, ACT_SAMPLE, 1, 4, 1 }, { 800, ACT_STAT, 1, 0, 200 }, { 900, ACT_EXIT, 1 });
+	ck_assert(outcome.by_place[3] == 300 && outcome.by_place[4] == 200);
+	ck_assert(outcome.window.by_schedstat && outcome.window.missed == 0);
+	assert_totals(1, 100, 500, 0, 200);
 }
 
 /* Saved recordings hold these numbers, as the manual gives them. */
@@ -251,7 +244,7 @@ TEST(the_notes_of_format_1_keep_their_meaning)
 
 	ck_assert_uint_eq(PFR_NOTE_MAGIC, 0x676e697266726570);
 	for (uint64_t i = 0; i < PFR_COUNT(states); i++) {
-		stage_open(DEFAULTS, false, 0);
+		stage_open(DEFAULTS, CAST_TRACER, 0);
 		PLAY({ 100, ACT_NOTE, 0, 0, 4 }, { 100, ACT_DESCRIBE, 1 },
 		     { 100, ACT_NOTE, 1, 0, 16 }, { 150, ACT_NOTE, 0, 0, 2 }, { 200, ACT_OUT, 1 },
 		     { 300, ACT_IN, 1 }, { 350, ACT_NOTE, 0, 0, 3 }, { 400, ACT_OUT, 1 },
@@ -260,6 +253,6 @@ TEST(the_notes_of_format_1_keep_their_meaning)
 		assert_totals(1, 300, 200, 0, 0);
 		ck_assert(outcome.window.evidence == PERFRING_EVIDENCE_POLLS &&
 			  outcome.window.skipped == 1);
-		ck_assert(outcome.by_place[5] == 200 && outcome.last.state == states[i]);
+		ck_assert(outcome.by_place[5] == 100 && outcome.last.state == states[i]);
 	}
 }

@@ -1,1 +1,1 @@
-suites += {'sleep': executable('test-sleep', 'join.c', 'stage.c', dependencies: harness_dep)}
+suites += {'sleep': executable('test-sleep', 'estimate.c', 'join.c', 'stage.c', dependencies: harness_dep)}

@@ -2,7 +2,7 @@
 #include "sleep/stage.h"
 
 #include "fuzz/fuzz.h"
-#include "stream/stream.h"
+#include "stream/source.h"
 #include "tracepoint/texts.h"
 
 enum {
@@ -17,9 +17,15 @@ enum {
 #define KERNEL_BASE UINT64_C(0xffffffff81000000)
 #define IN_HARD_INTERRUPT 0x08
 
+#define SWITCH_WITH_NEXT                                                                           \
+	FORMAT("sched_switch",                                                                     \
+	       FIELD("long prev_state", 8, 8, 1) FIELD("pid_t next_pid", 16, 4, 1),                \
+	       "\"%s\", __print_flags(REC->prev_state, \"|\", { 0x01, \"S\" }, { 0x02, \"D\" })")
+
 struct outcome outcome;
 
-static struct perfring_stream stream;
+static struct perfring_stream *stream;
+static enum cast cast;
 static struct perfring_tracepoint *tracepoints[STATS + 1];
 static struct perfring_system *system_;
 static struct perfring_sleeps *sleeps;
@@ -39,17 +45,28 @@ static int on_sleep(const struct perfring_sleep *sleep, void *unused)
 	(void)unused;
 	FUZZ_ASSERT(sleep->count > 0 && sleep->longest <= sleep->duration &&
 		    sleep->waker.cpu_wait <= sleep->duration);
+	FUZZ_ASSERT(sleep->ending == PERFRING_ENDING_WOKEN ||
+		    sleep->waker.kind == PERFRING_WAKER_UNOBSERVED);
 	FUZZ_ASSERT(!sleep->start || ((sleep->start >= window->start || !accounts_close) &&
 				      sleep->start + sleep->duration <= window->end));
 	if (sleep->basis == PERFRING_BASIS_SKIPPED)
 		return 0;
-	*(sleep->state == PERFRING_STATE_RUNNABLE ? &outcome.preempted
-						  : &outcome.by_place[place % STAGE_PLACES]) +=
+	if (sleep->state == PERFRING_STATE_RUNNABLE) {
+		outcome.preempted += sleep->duration;
+	} else {
+		outcome.by_place[place % STAGE_PLACES] += sleep->duration;
+		unexplained -= sleep->duration;
+	}
+	if (sleep->basis == PERFRING_BASIS_ESTIMATED)
+		outcome.estimated += sleep->duration;
+	if (outcome.threads[(uint32_t)sleep->tid % STAGE_THREADS].tid == sleep->tid)
+		outcome.given_after_totals++;
+	outcome.by_ending[sleep->ending] += sleep->duration;
+	outcome.by_thread[(uint32_t)sleep->tid % STAGE_THREADS][place % STAGE_PLACES] +=
 		sleep->duration;
-	unexplained -= sleep->state == PERFRING_STATE_RUNNABLE ? 0 : sleep->duration;
-	outcome.estimated += sleep->basis == PERFRING_BASIS_ESTIMATED ? sleep->duration : 0;
 	outcome.given++;
-	outcome.last = *sleep;
+	if (sleep->start)
+		outcome.last = *sleep;
 	return 0;
 }
 
@@ -62,6 +79,7 @@ static int on_thread(const struct perfring_thread *thread, void *unused)
 	FUZZ_ASSERT(thread->tid > 0);
 	FUZZ_ASSERT(thread->running + thread->asleep + thread->waiting + thread->unknown <=
 		    window->end - window->start);
+	sum->tid = thread->tid;
 	sum->running += thread->running;
 	sum->asleep += thread->asleep;
 	sum->waiting += thread->waiting;
@@ -83,40 +101,47 @@ static int on_window(const struct perfring_window *window, void *unused)
 
 static void add_event(uint32_t type, const char *format)
 {
+	const bool is_notes = perfring_stream_event_count(stream) == NOTES;
+	const bool by_tracer = cast == CAST_TRACER || cast == CAST_SCHEDSTAT;
 	const struct perfring_attr attr = {
 		.type = type,
 		.config = PERF_COUNT_SW_DUMMY,
-		.config1 = stream.events.all.count == NOTES ? PFR_NOTE_MAGIC : 0,
-		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR |
-			       PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW | PERF_SAMPLE_WEIGHT,
+		.config1 = is_notes && by_tracer ? PFR_NOTE_MAGIC : 0,
+		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU |
+			       PERF_SAMPLE_ADDR | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW |
+			       PERF_SAMPLE_WEIGHT,
 		.sample_id_all = 1,
-		.context_switch = 1,
+		.context_switch = by_tracer,
 	};
 	const struct perfring_tracepoint_source source = { "sched", format,
 							   format ? strlen(format) : 0, 8 };
-	const int index = pfr_events_add(&stream.events, &attr, NULL, NULL);
+	const int index = pfr_events_add(pfr_stream_events(stream), &attr, NULL, NULL);
 
 	FUZZ_ASSERT(index >= 0);
 	if (format && !tracepoints[index])
 		FUZZ_ASSERT(perfring_tracepoint_new_from_source(&tracepoints[index], &source,
 								NULL) == 0);
-	stream.events.all.items[index]->view.tracepoint = tracepoints[index];
+	pfr_events_at(pfr_stream_events(stream), (size_t)index)->view.tracepoint =
+		tracepoints[index];
 }
 
-void stage_open(struct perfring_sleeps_options options, bool by_schedstat, int32_t root_offset)
+void stage_open(struct perfring_sleeps_options options, enum cast events, int32_t root_offset)
 {
+	const bool by_schedstat = events == CAST_SCHEDSTAT || events == CAST_PERF_SCHEDSTAT;
+
 	options.size = sizeof(options);
 	options.on_sleep = on_sleep;
 	options.on_thread = on_thread;
 	options.on_window = on_window;
 	outcome = (struct outcome){ 0 };
+	cast = events;
 	offset = root_offset;
 	unexplained = 0;
 	accounts_close = !by_schedstat && !options.shortest_ns && !options.longest_ns;
-	FUZZ_ASSERT(pfr_stream_init(&stream, NULL, NULL, NULL) == 0);
+	FUZZ_ASSERT(pfr_stream_new(&stream, &(struct pfr_stream_setup){ 0 }, NULL) == 0);
 	add_event(PERF_TYPE_SOFTWARE, NULL);
 	add_event(PERF_TYPE_SOFTWARE, NULL);
-	add_event(PERF_TYPE_TRACEPOINT, NEW_SWITCH_FORMAT);
+	add_event(PERF_TYPE_TRACEPOINT, SWITCH_WITH_NEXT);
 	add_event(PERF_TYPE_TRACEPOINT, FORMAT("sched_waking", FIELD("pid_t pid", 8, 4, 1), ""));
 	if (by_schedstat)
 		add_event(PERF_TYPE_TRACEPOINT,
@@ -143,12 +168,12 @@ static size_t make_sample(const struct step *step, struct perfring_detail *detai
 						     : WAKINGS;
 	const uint64_t root_tid = step->tid > 0 ? (uint64_t)step->tid + (uint64_t)offset : 0;
 
-	if (step->act == ACT_LOOK || step->act == ACT_NOTE) {
-		detail->addr = step->act == ACT_LOOK ? PFR_NOTE_INTERRUPTIBLE : step->value;
-		detail->weight = step->act == ACT_LOOK ? step->value : 0;
+	if (step->act == ACT_READ || step->act == ACT_NOTE) {
+		detail->addr = step->act == ACT_READ ? PFR_NOTE_INTERRUPTIBLE : step->value;
+		detail->weight = step->act == ACT_READ ? step->value : 0;
 		return NOTES;
 	}
-	if (event >= stream.events.all.count)
+	if (event >= perfring_stream_event_count(stream))
 		return SWITCHES;
 	set_field(raw, event, "common_pid", root_tid);
 	set_field(raw, event, "common_flags", step->act == ACT_INTERRUPT ? IN_HARD_INTERRUPT : 0);
@@ -157,6 +182,8 @@ static size_t make_sample(const struct step *step, struct perfring_detail *detai
 		  : event == STATS	  ? "delay"
 					  : "pid",
 		  step->value);
+	if (event == SWITCH_SAMPLES)
+		set_field(raw, event, "next_pid", (uint64_t)step->next);
 	if (event == STATS)
 		set_field(raw, event, "pid", root_tid);
 	return event;
@@ -177,15 +204,17 @@ void stage_play(struct step step)
 		[ACT_LOST] = { PERF_RECORD_LOST },
 	};
 	const uint64_t chain[] = { PERF_CONTEXT_KERNEL, KERNEL_BASE + step.place * PLACE_STRIDE };
-	struct perfring_record record = { kinds[step.act].type, kinds[step.act].misc, .pid = 1,
-					  .tid = step.tid, .time = step.time };
+	struct perfring_record record = {
+		kinds[step.act].type, kinds[step.act].misc, .pid = 1,
+		.tid = step.tid,      .time = step.time,    .cpu = step.cpu
+	};
 	unsigned char raw[68] = { 0 };
 	struct perfring_detail detail = { .raw = { raw, sizeof(raw) } };
 	size_t event = SWITCHES;
 	uint64_t bytes[32];
 
 	if (step.act == ACT_EXEC)
-		record.comm = (struct perfring_comm){ 1, step.tid, "name" };
+		record.comm = (struct perfring_comm){ 1, step.tid, step.value ? "other" : "name" };
 	else if (step.act == ACT_LOST)
 		record.lost.lost = step.value;
 	else if (record.type)
@@ -196,12 +225,13 @@ void stage_play(struct step step)
 		event = make_sample(&step, &detail, raw);
 	}
 
-	const struct perfring_layout *layout = &stream.events.all.items[event]->layout;
+	const struct perfring_layout *layout =
+		&pfr_events_at(pfr_stream_events(stream), event)->layout;
 
 	record.attr = &layout->attr;
 	FUZZ_ASSERT(perfring_record_encode(&record, &detail, bytes, sizeof(bytes), NULL) > 0);
 	FUZZ_ASSERT(perfring_record_decode(&record, layout, (const void *)bytes, NULL) == 0);
-	FUZZ_ASSERT(perfring_sleeps_update(sleeps, &stream, &record, NULL) == 0);
+	FUZZ_ASSERT(perfring_sleeps_update(sleeps, stream, &record, NULL) == 0);
 }
 
 void stage_close(void)
@@ -209,5 +239,5 @@ void stage_close(void)
 	FUZZ_ASSERT(perfring_sleeps_finish(sleeps, NULL) == 0);
 	perfring_sleeps_free(sleeps);
 	perfring_system_free(system_);
-	pfr_stream_release(&stream);
+	pfr_stream_free(stream);
 }

@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: MIT
+#include "sleep/waker.h"
+
+#include <string.h>
+
+#include "base/error.h"
+
+/* What a function in a waker's stack shows. A stack's causes are those of all its frames. */
+enum cause {
+	KILLS_THREADS = 1 << 0,	  /* a process exits, execs or dumps core */
+	DELIVERS_PACKET = 1 << 1, /* one that this machine sent to itself */
+	RUN_BY_TASK = 1 << 2,	  /* the task runs a softirq that it raised itself */
+	RUN_BY_INTERRUPT = 1 << 3,
+};
+
+/* Each is the start of a name, since compilers add suffixes such as ".part.0". */
+static const struct {
+	const char *function;
+	enum cause cause;
+} kernel_functions[] = {
+	{ "zap_other_threads", KILLS_THREADS },
+	{ "zap_process", KILLS_THREADS },
+	{ "zap_threads", KILLS_THREADS },
+	{ "coredump_wait", KILLS_THREADS },
+	{ "do_coredump", KILLS_THREADS },
+	{ "vfs_coredump", KILLS_THREADS },
+	{ "process_backlog", DELIVERS_PACKET },
+	{ "__local_bh_enable_ip", RUN_BY_TASK },
+	{ "netif_rx_ni", RUN_BY_TASK },
+	{ "irq_exit", RUN_BY_INTERRUPT },
+	{ "__irq_exit", RUN_BY_INTERRUPT },
+	{ "asm_sysvec_", RUN_BY_INTERRUPT },
+	{ "asm_common_interrupt", RUN_BY_INTERRUPT },
+	{ "el1_interrupt", RUN_BY_INTERRUPT },
+};
+
+static unsigned int causes_of_kernel_function(const char *name)
+{
+	for (size_t i = 0; i < PFR_COUNT(kernel_functions); i++) {
+		const char *function = kernel_functions[i].function;
+
+		if (strncmp(name, function, strlen(function)) == 0)
+			return kernel_functions[i].cause;
+	}
+	return 0;
+}
+
+/* Returns the causes, or a negative errno. */
+static int read_causes(struct perfring_system *system, const struct perfring_stack *stack,
+		       struct perfring_error *error)
+{
+	const struct perfring_symbol *symbol;
+	bool has_kernel_names = false;
+	unsigned int causes = 0;
+	uint32_t at = 0;
+	int ret;
+
+	for (; at < stack->depth; at++) {
+		if (perfring_frame_mode(stack->frames[at]) != PERFRING_MODE_KERNEL)
+			break;
+		ret = perfring_system_symbol(system, stack->frames[at], &symbol, error);
+		if (ret < 0)
+			return ret;
+		if (symbol->mangled) {
+			has_kernel_names = true;
+			causes |= causes_of_kernel_function(symbol->mangled);
+		}
+	}
+	if (has_kernel_names || at == stack->depth)
+		return (int)causes;
+
+	/* For a user who may not see the kernel's names, libc's still show an exit. */
+	ret = perfring_system_symbol(system, stack->frames[at], &symbol, error);
+	if (ret < 0)
+		return ret;
+	if (strcmp(symbol->name, "_exit") == 0 || strcmp(symbol->name, "_Exit") == 0)
+		return KILLS_THREADS;
+	return 0;
+}
+
+static int causes_of(struct pfr_wakers *wakers, const struct perfring_stack *stack,
+		     struct perfring_error *error)
+{
+	const uint64_t key = (uint64_t)stack->id + 1;
+	int *known = pfr_table_find(&wakers->causes, key);
+
+	if (known)
+		return *known;
+
+	const int causes = read_causes(wakers->system, stack, error);
+
+	if (causes < 0)
+		return causes;
+	known = pfr_table_insert(&wakers->causes, key, sizeof(*known));
+	if (!known)
+		return PFR_NO_MEMORY(error);
+	*known = causes;
+	return causes;
+}
+
+static int kernel_stack(struct perfring_system *system, const struct perfring_record *sample,
+			const struct perfring_stack **stack, struct perfring_error *error)
+{
+	static const struct perfring_attr only_callchain = { .sample_type = PERF_SAMPLE_CALLCHAIN };
+	const struct perfring_callchain *chain = &sample->sample.callchain;
+	struct perfring_record trimmed = *sample;
+	size_t count = 0;
+
+	while (count < chain->count && (chain->entries[count] < PERF_CONTEXT_MAX ||
+					chain->entries[count] == PERF_CONTEXT_KERNEL))
+		count++;
+	trimmed.sample.callchain.count = count;
+	trimmed.attr = &only_callchain;
+	return perfring_system_stack(system, &trimmed, stack, error);
+}
+
+/*
+ * A packet over loopback or a veth is delivered by a softirq, which the sender runs before its
+ * system call returns. Returns 1 for the stack of such a softirq, 0, or a negative errno.
+ */
+static int is_sending(struct pfr_wakers *wakers, const struct perfring_stack *stack,
+		      struct perfring_error *error)
+{
+	const int causes = causes_of(wakers, stack, error);
+
+	return causes < 0 ? causes : causes == (DELIVERS_PACKET | RUN_BY_TASK);
+}
+
+int pfr_wakers_explain(struct pfr_wakers *wakers, const struct perfring_record *sample,
+		       const struct perfring_hit *hit, bool writer_is_target, pid_t sleeper_pid,
+		       struct pfr_wakeup *wakeup, struct perfring_error *error)
+{
+	struct perfring_waker *waker = &wakeup->waker;
+	/* The idle task wakes others only on behalf of an interrupt. */
+	const bool is_idle = hit->current_tid == 0;
+	int ret;
+
+	*wakeup = (struct pfr_wakeup){ .waker.kind = PERFRING_WAKER_INTERRUPT };
+	if (hit->context != PERFRING_CONTEXT_TASK || is_idle) {
+		ret = kernel_stack(wakers->system, sample, &waker->stack, error);
+		if (ret < 0 || hit->context != PERFRING_CONTEXT_SOFTIRQ || is_idle)
+			return ret;
+		ret = is_sending(wakers, waker->stack, error);
+		if (ret <= 0)
+			return ret;
+	}
+
+	waker->kind = PERFRING_WAKER_THREAD;
+	waker->pid = PFR_MAX(sample->pid, 0);
+	waker->tid = PFR_MAX(sample->tid, 0);
+	if (writer_is_target)
+		ret = perfring_system_stack(wakers->system, sample, &waker->stack, error);
+	else
+		ret = kernel_stack(wakers->system, sample, &waker->stack, error);
+	if (ret < 0 || waker->pid != sleeper_pid)
+		return ret;
+
+	ret = causes_of(wakers, waker->stack, error);
+	if (ret < 0)
+		return ret;
+	wakeup->is_exit = ret & KILLS_THREADS;
+	return 0;
+}
+
+void pfr_wakers_free(struct pfr_wakers *wakers)
+{
+	pfr_table_free(&wakers->causes);
+}
