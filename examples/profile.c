@@ -123,7 +123,7 @@ static void keep_if_busy(const struct perfring_entry **top, const struct perfrin
 
 static int report(void)
 {
-	const struct perfring_profile_stats *stats = perfring_profile_stats(stacks);
+	const struct perfring_profile_totals *stats = perfring_profile_stats(stacks);
 	const struct perfring_entry *entry, *top[SHOWN_FUNCTIONS] = { NULL };
 
 	for (size_t i = 0; (entry = perfring_profile_entry(stacks, i)); i++)

@@ -31,7 +31,7 @@ static uint64_t wall_time(const struct perfring_header *header, uint64_t time)
 	return header->wall_time + (time - header->clock_time);
 }
 
-static void print_caveats(const struct perfring_profile_stats *stats)
+static void print_caveats(const struct perfring_profile_totals *stats)
 {
 	if (stats->lost)
 		fprintf(stderr,
@@ -56,7 +56,7 @@ static int finish(void *state, struct dump *dump)
 		[FORMAT_SVG] = PERFRING_REPORT_SVG,
 	};
 	const struct samples *samples = state;
-	const struct perfring_profile_stats *stats = perfring_profile_stats(samples->profile);
+	const struct perfring_profile_totals *stats = perfring_profile_stats(samples->profile);
 	const struct perfring_report_options options = {
 		.size = sizeof(options),
 		.value = dump->options.counts_samples ? "samples" : NULL,

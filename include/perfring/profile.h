@@ -86,7 +86,7 @@ PERFRING_API const struct perfring_entry *
 perfring_profile_entry(const struct perfring_profile *profile, size_t index);
 
 /** What a profile holds, and what it lacks. Only the library makes one. */
-struct perfring_profile_stats {
+struct perfring_profile_totals {
 	size_t entries;
 	const char *missing_file; /* of the frames named so far, a file that is gone or changed */
 
@@ -100,7 +100,7 @@ struct perfring_profile_stats {
 };
 
 /** Returns the profile's account, which lives as long as the profile and stays current. */
-PERFRING_API const struct perfring_profile_stats *
+PERFRING_API const struct perfring_profile_totals *
 perfring_profile_stats(const struct perfring_profile *profile);
 
 /**

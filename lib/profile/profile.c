@@ -276,7 +276,7 @@ const struct perfring_entry *perfring_profile_entry(const struct perfring_profil
 	return pfr_member_value(profile->entries.members.items[index]);
 }
 
-const struct perfring_profile_stats *perfring_profile_stats(const struct perfring_profile *profile)
+const struct perfring_profile_totals *perfring_profile_stats(const struct perfring_profile *profile)
 {
 	return &profile->samples.stats;
 }

@@ -30,7 +30,7 @@ static void begin(struct pfr_samples *samples, const struct perfring_record *sam
 
 void pfr_samples_count(struct pfr_samples *samples, const struct perfring_record *sample, bool cut)
 {
-	struct perfring_profile_stats *stats = &samples->stats;
+	struct perfring_profile_totals *stats = &samples->stats;
 
 	if (stats->samples == 0)
 		begin(samples, sample);
@@ -64,7 +64,7 @@ void pfr_samples_count_lost(struct pfr_samples *samples, const struct perfring_r
 
 void pfr_samples_merge(struct pfr_samples *samples, const struct pfr_samples *other)
 {
-	struct perfring_profile_stats *stats = &samples->stats;
+	struct perfring_profile_totals *stats = &samples->stats;
 
 	add_lost(samples, other->lost_records, other->lost_samples);
 	if (other->stats.samples == 0)

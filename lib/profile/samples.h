@@ -6,7 +6,7 @@
 #include <perfring/profile.h>
 
 struct pfr_samples {
-	struct perfring_profile_stats stats;
+	struct perfring_profile_totals stats;
 	struct perfring_attr event;	       /* of the first sample */
 	const struct perfring_attr *last_attr; /* only compared, since its stream may be gone */
 	uint64_t lost_records, lost_samples;

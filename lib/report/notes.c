@@ -4,9 +4,9 @@
 #include <inttypes.h>
 
 /* Each of these writes its sentence and returns true, if there is anything to say. */
-typedef bool note_fn(char *text, const struct perfring_profile_stats *stats);
+typedef bool note_fn(char *text, const struct perfring_profile_totals *stats);
 
-static bool note_lost(char *text, const struct perfring_profile_stats *stats)
+static bool note_lost(char *text, const struct perfring_profile_totals *stats)
 {
 	if (!stats->lost)
 		return false;
@@ -14,7 +14,7 @@ static bool note_lost(char *text, const struct perfring_profile_stats *stats)
 	return true;
 }
 
-static bool note_cut(char *text, const struct perfring_profile_stats *stats)
+static bool note_cut(char *text, const struct perfring_profile_totals *stats)
 {
 	if (!stats->cut)
 		return false;
@@ -24,7 +24,7 @@ static bool note_cut(char *text, const struct perfring_profile_stats *stats)
 	return true;
 }
 
-static bool note_missing_file(char *text, const struct perfring_profile_stats *stats)
+static bool note_missing_file(char *text, const struct perfring_profile_totals *stats)
 {
 	if (!stats->samples || !stats->missing_file)
 		return false;
@@ -33,7 +33,7 @@ static bool note_missing_file(char *text, const struct perfring_profile_stats *s
 	return true;
 }
 
-static bool note_mixed_events(char *text, const struct perfring_profile_stats *stats)
+static bool note_mixed_events(char *text, const struct perfring_profile_totals *stats)
 {
 	if (!stats->mixes_events)
 		return false;

@@ -254,19 +254,32 @@ static struct bounds find_bounds(const struct mapping *mapping)
 }
 
 /*
+ * lld and mold start code in the middle of a page. Go 1.19's pprof takes a mapping's start for the
+ * code's, and later ones for the page's. All of them know a mapping of the whole address space to
+ * mean that the addresses are the file's own.
+ */
+static bool needs_whole_space(const struct mapping *mapping)
+{
+	return mapping->id == 1 && needs_names(mapping) && !mapping->module->lacks_file &&
+	       mapping->module->start % PAGE != 0;
+}
+
+/*
  * A file keeps its own addresses unless an earlier one has them, since pprof looks some things up
  * by the address alone. `*taken` is where those of the earlier files end.
  */
 static void write_mapping(struct pfr_pprof_output *output, struct mapping *mapping, uint64_t *taken)
 {
 	const struct perfring_module *module = mapping->module;
-	const struct bounds bounds = find_bounds(mapping);
+	struct bounds bounds = find_bounds(mapping);
 
 	if (module->kind == PERFRING_MODULE_ELF) {
 		if (bounds.start < *taken)
 			mapping->shift = PFR_ROUND_UP(*taken, MAPPING_STEP);
 		*taken = bounds.limit + mapping->shift;
 	}
+	if (needs_whole_space(mapping))
+		bounds = (struct bounds){ 0, UINT64_MAX, 0 };
 
 	const size_t begun = pfr_pprof_begin(output, PFR_PPROF_MAPPING);
 	const bool has_source = mapping->has_source && !needs_names(mapping);

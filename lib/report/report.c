@@ -60,7 +60,7 @@ static int choose_roots(struct pfr_report *report)
 
 static uint64_t mean_period(const struct pfr_report *report)
 {
-	const struct perfring_profile_stats *stats = perfring_profile_stats(report->profile);
+	const struct perfring_profile_totals *stats = perfring_profile_stats(report->profile);
 	const struct perfring_entry *entry;
 	uint64_t sum = 0;
 
@@ -73,7 +73,7 @@ static uint64_t mean_period(const struct pfr_report *report)
 
 static void fill_in_defaults(struct pfr_report *report)
 {
-	const struct perfring_profile_stats *stats = perfring_profile_stats(report->profile);
+	const struct perfring_profile_totals *stats = perfring_profile_stats(report->profile);
 	struct perfring_report_options *options = &report->options;
 
 	if (!options->divisor)

@@ -120,12 +120,15 @@ TEST(pprof_has_source_lines_build_ids_and_times)
 END_TEST
 
 /* Each lays a file out in its own way. */
-static const char *const links[] = { "-fPIE -pie", "-no-pie", "-fPIE -pie -Wl,-z,noseparate-code" };
+static const char *const links[] = { "-fPIE -pie", "-no-pie", "-fPIE -pie -Wl,-z,noseparate-code",
+				     "-fuse-ld=lld" };
 
 TEST_EACH(pprof_names_a_stripped_program_from_its_original, PFR_COUNT(links))
 {
 	test_need_program("go");
 	test_need_program("strip");
+	if (strstr(links[_i], "lld"))
+		test_need_program("ld.lld");
 	build_app(links[_i]);
 	run(0, "strip -o stripped app && record -e cpu-clock:u --call-graph dwarf -o data -- "
 	       "./stripped && perfring-dump --pprof --no-source data >out && rm stripped");
