@@ -139,6 +139,7 @@ TEST(an_adopted_ring_is_read_and_stays_mapped)
 	take_one(16, 1);
 	perfring_ring_free(ring);
 	ck_assert_uint_eq(mapped->control->data_tail, 16);
+	perfring_ring_free(mapped);
 }
 
 TEST(a_long_batch_hands_space_back_as_it_goes)
