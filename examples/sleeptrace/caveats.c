@@ -170,7 +170,7 @@ char **caveats_find(const struct findings *findings, const struct options *optio
 {
 	struct list list = { calloc(1, sizeof(*list.sentences)), 0 };
 
-	if (findings->window.from_tracer || !options->input)
+	if (findings->window.from_tracer)
 		explain_tracer(&list, &findings->window);
 	else
 		explain_recording(&list, findings);

@@ -233,8 +233,9 @@ static void write_seen_waker(const struct report *report, const struct waker *wa
 		fputs(" in ", report->out);
 		put(report, BOLD, path_headline(waker->path).place->name);
 	}
-	fprintf(report->out, ", then waited %s for a CPU",
-		time_text(sums[SUM_CPU_WAIT] / sums[SUM_SLEEPS]).text);
+	if (sums[SUM_SLEEPS] > 0)
+		fprintf(report->out, ", then waited %s for a CPU",
+			time_text(sums[SUM_CPU_WAIT] / sums[SUM_SLEEPS]).text);
 }
 
 static const char *end_words(const struct report *report, enum end end)

@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "command.h"
@@ -125,13 +126,6 @@ out:
 	return ret;
 }
 
-/* This runs in a signal handler. */
-static void clean_up(void)
-{
-	status_hide_if_ready();
-	output_abandon();
-}
-
 static int open_and_run(char **argv)
 {
 	int ret;
@@ -141,7 +135,7 @@ static int open_and_run(char **argv)
 		if (ret < 0)
 			return ret;
 	}
-	signals_catch(clean_up);
+	signals_catch();
 	ret = output_open(&output, &options, &error);
 	if (ret < 0)
 		return ret;
@@ -169,16 +163,30 @@ static int await_command(void)
 	return status < 0 ? EXIT_FAILURE : status;
 }
 
+/* Two slips look like a program that does not exist. */
+static void advise_on_command(const char *program)
+{
+	if (access(program, F_OK) == 0 || !*program)
+		return;
+	if (program[strspn(program, "0123456789")] == '\0')
+		complain("to trace a running process, put -p before its id");
+	else if (strchr(program, ' '))
+		complain("leave out the quotes around a command, or put sh -c before them");
+}
+
 static int exit_status(int ret)
 {
 	if (ret >= 0)
 		return await_command();
 	complain(error.message);
-	if (live_has_started())
+	if (live_has_started()) {
 		await_command();
-	else if (command_could_not_run())
-		return ret == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-	return EXIT_FAILURE;
+		return EXIT_FAILURE;
+	}
+	if (!command_could_not_run())
+		return EXIT_FAILURE;
+	advise_on_command(options.command[0]);
+	return ret == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
 /*

@@ -6,14 +6,15 @@
 #include <unistd.h>
 
 #include "command.h"
+#include "output.h"
 #include "stall.h"
+#include "status.h"
 
 /* After a signal, a write that has not moved for this long is given up. */
 #define STALL_SECONDS 1
 
 static const int stop_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
 
-static void (*clean_up_process)(void);
 static struct perfring_tracer *volatile running_tracer;
 static volatile sig_atomic_t received, is_deferring, is_watching, watched_write;
 
@@ -39,7 +40,8 @@ void signals_end_process(void)
 {
 	const int number = received;
 
-	clean_up_process();
+	status_hide_if_ready();
+	output_abandon();
 	install(number, SIG_DFL);
 	unblock(number);
 	raise(number);
@@ -89,6 +91,19 @@ static void on_stop_signal(int number)
 	errno = saved_errno;
 }
 
+/* At Ctrl-Z the shell gets its whole terminal back. The status line returns by itself. */
+static void on_suspend(int number)
+{
+	const int saved_errno = errno;
+
+	status_hide_if_ready();
+	install(number, SIG_DFL);
+	unblock(number);
+	raise(number);
+	install(number, on_suspend);
+	errno = saved_errno;
+}
+
 static bool is_ignored(int number)
 {
 	struct sigaction action;
@@ -96,9 +111,8 @@ static bool is_ignored(int number)
 	return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
-void signals_catch(void (*clean_up)(void))
+void signals_catch(void)
 {
-	clean_up_process = clean_up;
 	for (size_t i = 0; i < sizeof(stop_signals) / sizeof(*stop_signals); i++) {
 		/*
 		 * nohup means it. A shell ignores SIGINT for any job in the background, which
@@ -107,6 +121,8 @@ void signals_catch(void (*clean_up)(void))
 		if (stop_signals[i] != SIGHUP || !is_ignored(SIGHUP))
 			install(stop_signals[i], on_stop_signal);
 	}
+	if (!is_ignored(SIGTSTP))
+		install(SIGTSTP, on_suspend);
 	unblock(SIGALRM);
 }
 

@@ -9,11 +9,8 @@
 
 #include <perfring/sleep.h>
 
-/*
- * Catches them. Whenever one ends the process, `clean_up` is called first, from the handler. Call
- * this after the command is forked, so that the command keeps the dispositions that we were given.
- */
-void signals_catch(void (*clean_up)(void));
+/* Call this after the command is forked, so that it keeps the dispositions that we were given. */
+void signals_catch(void);
 
 /* From now on a signal no longer ends the process at once. */
 void signals_defer(void);
@@ -24,7 +21,7 @@ void signals_stop_tracer(struct perfring_tracer *tracer);
 /* Returns the last signal that has come, or 0. */
 int signals_received(void);
 
-/* Ends the process by that signal. */
+/* Restores the terminal, removes an empty report, and ends the process by that signal. */
 _Noreturn void signals_end_process(void);
 
 #endif

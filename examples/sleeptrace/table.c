@@ -35,11 +35,13 @@ void table_reset(struct table *table)
 void table_free(struct table *table)
 {
 	free_items(table);
+	free(table->spare);
 	free(table->items);
 	perfring_profile_free(table->profile);
 }
 
-static bool append_item(struct table *table)
+/* This comes before an entry is made, so that none is left without an item. */
+static bool make_spare(struct table *table)
 {
 	if (table->count == table->capacity) {
 		const size_t capacity = 2 * table->capacity + 64;
@@ -50,28 +52,26 @@ static bool append_item(struct table *table)
 		table->items = items;
 		table->capacity = capacity;
 	}
-
-	const struct perfring_entry **item = calloc(1, table->shape->item_size);
-
-	if (!item)
-		return false;
-	*item = perfring_profile_entry(table->profile, table->count);
-	table->items[table->count++] = item;
-	return true;
+	table->spare = calloc(1, table->shape->item_size);
+	return table->spare != NULL;
 }
 
 void *table_add(struct table *table, const struct perfring_stack *stack, const char *const *labels,
 		const uint64_t *values, struct perfring_error *error)
 {
+	if (!table->spare && !make_spare(table)) {
+		out_of_memory(error);
+		return NULL;
+	}
+
 	const int index = perfring_profile_add(table->profile, stack, labels, values, error);
 
 	if (index < 0)
 		return NULL;
-	while (table->count <= (size_t)index) {
-		if (!append_item(table)) {
-			out_of_memory(error);
-			return NULL;
-		}
+	if ((size_t)index == table->count) {
+		*table->spare = perfring_profile_entry(table->profile, table->count);
+		table->items[table->count++] = table->spare;
+		table->spare = NULL;
 	}
 	return table->items[index];
 }

@@ -18,6 +18,7 @@ struct table {
 	struct perfring_profile *profile;
 	void **items; /* in the order of the entries */
 	size_t count, capacity;
+	const struct perfring_entry **spare; /* the next item, or NULL */
 };
 
 /* A table that is all zeros can be freed too. */

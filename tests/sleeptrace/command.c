@@ -26,6 +26,8 @@ TEST(a_command_that_cannot_run_destroys_nothing)
 	MUST_RUN("grep -qx old saved && [ ! -e new ]");
 	ck_assert_int_eq(run("$S -o no/such/folder touch ran"), 1);
 	ck_assert_int_eq(run("$S -o saved -i saved"), 1);
+	ck_assert_int_eq(run("$S -o saved -i - <saved"), 1);
+	ASSERT_HAS(complaints, "would overwrite");
 	MUST_RUN("grep -qx old saved && [ ! -e ran ]");
 	ck_assert_int_eq(run("$S -o /dev/full true"), 1);
 	ASSERT_HAS(complaints, "No space left");
@@ -60,6 +62,15 @@ TEST(a_changed_file_and_an_empty_filter_are_explained)
 	MUST_RUN("%s --folded saved", test_built("examples/perfring-dump"));
 	ASSERT_HAS(complaints, "/program: missing or changed");
 	ASSERT_LACKS(answer, "[unknown];[unknown]");
+}
+
+/* The reader starts late, and the report is larger than a pipe holds. */
+TEST(a_stream_that_the_command_made_non_blocking_gets_the_whole_report)
+{
+	test_need_host();
+	test_need_root();
+	MUST_RUN("$S -f trace -o - $W unblocked 500 | { sleep 1; tail -c 3; }");
+	ck_assert_str_eq(answer, "]}\n");
 }
 
 TEST(a_closed_stream_gets_no_output_by_its_number)

@@ -62,6 +62,25 @@ TEST(the_waker_is_the_code_that_held_the_lock)
 	MUST_RUN("$TRACE -f wakeups --wakers none $W names");
 	ck_assert(folded("*;wait_for_timer;*;--;\\[not observed\\]") > 199 * MILLISECOND);
 	ck_assert(folded("*;--;\\[not observed\\]") == folded("*"));
+	ASSERT_LACKS(complaints, "akers");
+}
+
+TEST(a_sleep_that_nobody_ended_has_no_waker)
+{
+	test_need_root();
+	MUST_RUN("$TRACE --save saved -f wakeups $W desert");
+	ck_assert_msg(folded("backwards;*;lock_first;*;--;\\[ended by exit\\]") > 150 * MILLISECOND,
+		      "%s", report);
+	MUST_RUN("$TRACE -i saved --thread backwards && $S -o - -f json -i saved");
+	ASSERT_HAS(report, "100% ended by exit");
+	ASSERT_HAS(answer, "\"kind\":\"ended by exit\"");
+
+	const pid_t pid = start_workload("deadlock");
+
+	MUST_RUN("$TRACE -d 0.1 -p %d && $S -o - -f wakeups --wakers none -d 0.1 -p %d", pid, pid);
+	ASSERT_HAS(report, "100% still asleep");
+	ASSERT_LACKS(report, "not observed");
+	ASSERT_HAS(answer, ";--;[still asleep] ");
 }
 
 TEST(a_timer_is_not_blamed_on_the_thread_that_it_interrupts)

@@ -101,6 +101,10 @@ TEST(a_mistake_names_its_cause)
 	}
 	ck_assert_int_eq(run("$S -p 2147483000"), 1);
 	ASSERT_HAS(complaints, "no process or thread 2147483000");
+	ck_assert_int_eq(run("PATH=. $S 1234"), 127);
+	ASSERT_HAS(complaints, "put -p before");
+	ck_assert_int_eq(run("PATH=. $S 'sleep 1'"), 127);
+	ASSERT_HAS(complaints, "sh -c");
 	MUST_RUN("$S --help && $S --version");
 	ASSERT_HAS(answer, "usage: sleeptrace");
 	ASSERT_HAS(answer, perfring_version());

@@ -225,6 +225,23 @@ TEST(the_command_carries_on_if_sleeptrace_is_killed)
 	ck_assert_str_eq(answer, "alive\n");
 }
 
+/* The terminal's first process cannot be stopped from it, so only the codes show. */
+TEST(a_suspension_gives_the_status_lines_row_back)
+{
+	static const char job[] = "sleep 1; kill -TSTP $PPID; sleep 0.3; echo suspended";
+
+	test_need_host();
+	test_need_program("script");
+	test_write_file(test_scratch("job"), job, strlen(job));
+	MUST_RUN("TERM=xterm script -qec 'stty rows 24 cols 80; exec $S sh job' /dev/null "
+		 "</dev/null");
+	ASSERT_HAS(answer, "suspended");
+
+	const char *release = strstr(answer, "\033[r");
+
+	ck_assert(release && release < strstr(answer, "suspended"));
+}
+
 TEST(the_command_has_the_signals_and_descriptors_that_it_would_have_alone)
 {
 	test_need_host();

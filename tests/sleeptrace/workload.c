@@ -210,6 +210,12 @@ static void run_pingpong(void)
 	stop_echo(thread);
 }
 
+static void run_unblocked(void)
+{
+	MUST(fcntl(STDOUT_FILENO, F_SETFL, O_NONBLOCK) == 0);
+	run_pingpong();
+}
+
 SITE(ask_quickly, ask(0))
 SITE(ask_slowly, ask('w'))
 SITE(ask_once, ask('s'))
@@ -425,14 +431,15 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} modes[] = {
-		{ "sites", run_sites },	      { "pingpong", run_pingpong },
-		{ "mixed", run_mixed },	      { "deadlock", run_deadlock },
-		{ "spinners", run_spinners }, { "timer", run_timer },
-		{ "buffer", run_buffer },     { "disk", run_disk },
-		{ "storm", run_storm },	      { "names", run_names },
-		{ "limits", run_limits },     { "exec", run_exec },
-		{ "desert", run_desert },     { "family", run_family },
-		{ "crowd", run_crowd },	      { "interrupts", run_interrupts },
+		{ "sites", run_sites },		  { "pingpong", run_pingpong },
+		{ "mixed", run_mixed },		  { "deadlock", run_deadlock },
+		{ "spinners", run_spinners },	  { "timer", run_timer },
+		{ "buffer", run_buffer },	  { "disk", run_disk },
+		{ "storm", run_storm },		  { "names", run_names },
+		{ "limits", run_limits },	  { "exec", run_exec },
+		{ "unblocked", run_unblocked },	  { "desert", run_desert },
+		{ "family", run_family },	  { "crowd", run_crowd },
+		{ "interrupts", run_interrupts },
 	};
 
 	MUST(argc > 1 && pipe(there) == 0 && pipe(back) == 0);
