@@ -319,6 +319,7 @@ static bool find_row(const struct entry *entry, uint64_t address, struct pfr_row
 				 .return_register = (uint8_t)entry->return_register,
 				 .signal = entry->signal,
 				 .function = entry->start,
+				 .function_end = entry->start + entry->size,
 				 .expressions = entry->section };
 	machine.entry = entry;
 	machine.row = row;

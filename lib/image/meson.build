@@ -1,5 +1,4 @@
 lib_sources += files(
-  'arm64.c',
   'cfi.c',
   'debug.c',
   'demangle.c',
@@ -13,8 +12,6 @@ lib_sources += files(
   'ranges.c',
   'search.c',
   'symbols.c',
-  'x86_decode.c',
-  'x86_walk.c',
 )
 
 libelf = dependency('libelf', required: get_option('elfutils'))

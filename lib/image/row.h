@@ -3,10 +3,10 @@
 #ifndef PFR_IMAGE_ROW_H
 #define PFR_IMAGE_ROW_H
 
-#include "image/cursor.h"
+#include "base/cursor.h"
 #include "image/image.h"
 
-/* DWARF's register numbers. Higher ones are vector registers, which no rule depends on. */
+/* DWARF's register numbers. Higher ones are vector registers, which no row has a place for. */
 enum {
 	PFR_X86_FP = 6,
 	PFR_X86_SP = 7,
@@ -16,6 +16,7 @@ enum {
 	PFR_ARM64_SP = 31,
 	PFR_ARM64_PC = 32,
 	PFR_REGISTERS = 33,
+	PFR_ARM64_VG = 46, /* the length of SVE vectors in words, which expressions may read */
 };
 
 /* Where the caller's value of a register is. */
@@ -25,9 +26,8 @@ enum pfr_place_kind {
 	PFR_PLACE_AT_OFFSET,	 /* in memory, at the CFA plus `value` */
 	PFR_PLACE_IS_OFFSET,	 /* that sum itself */
 	PFR_PLACE_IN_REGISTER,	 /* in register `base`, plus `value` */
-	PFR_PLACE_AT_EXPRESSION, /* in memory; `value` is the expression's offset in `expressions`
-				  */
-	PFR_PLACE_IS_EXPRESSION,
+	PFR_PLACE_AT_EXPRESSION, /* in memory, at the result of the expression at offset `value` */
+	PFR_PLACE_IS_EXPRESSION, /* that result itself */
 };
 
 struct pfr_place {
@@ -40,45 +40,14 @@ struct pfr_row {
 	struct pfr_place cfa; /* the caller's stack pointer */
 	struct pfr_place registers[PFR_REGISTERS];
 	uint8_t return_register;
-	bool signal;	   /* the caller was interrupted, and made no call */
-	uint64_t function; /* where the row's function starts, or 0 if that is unknown */
+	bool signal;			 /* the caller was interrupted, and made no call */
+	uint64_t function, function_end; /* where the row's function is, or 0 if that is unknown */
 	const struct pfr_section *expressions;
 };
 
-/* The calls for rows return 1, or 0 if they have none for `address`, or a shortage. */
-
-/* cfi.c: from .eh_frame or .debug_frame. */
+/* From .eh_frame or .debug_frame. Returns 1, or 0 if they have no row for `address`. */
 int pfr_cfi_row(struct pfr_image *image, uint64_t address, struct pfr_row *row);
 int pfr_image_load_cfi(struct pfr_image *image);
 void pfr_cfi_free(struct pfr_cfi *cfi);
-
-/*
- * x86_walk.c and arm64.c: for code that has no table, from its instructions. `function` is its
- * symbol or NULL. `address` is an instruction, or if `in_call` the last byte of a call.
- */
-int pfr_x86_row(const struct pfr_image *image, const struct pfr_range *function, uint64_t address,
-		bool in_call, struct pfr_row *row);
-int pfr_arm64_row(const struct pfr_image *image, const struct pfr_range *function, uint64_t address,
-		  bool in_call, struct pfr_row *row);
-
-/* How far above the stack pointer a function's frame pointer is. */
-struct pfr_frame_size {
-	uint32_t least;
-	bool exact; /* no alloca or realignment adds to it */
-};
-
-/* At instruction `address` of the function that starts at `function`. */
-int pfr_x86_frame_size(const struct pfr_image *image, uint64_t function, uint64_t address,
-		       struct pfr_frame_size *size);
-int pfr_arm64_frame_size(const struct pfr_image *image, uint64_t function, uint64_t address,
-			 struct pfr_frame_size *size);
-
-/* Whether the 8 bytes before a return `address` end in a call. `*target` is 0 if it is indirect. */
-bool pfr_x86_ends_in_call(const uint8_t code[8], uint64_t address, uint64_t *target);
-bool pfr_arm64_ends_in_call(const uint8_t code[8], uint64_t address, uint64_t *target);
-
-/* Returns the size of what is `at` bytes into a PLT. If that is a stub, sets its GOT `slot`. */
-size_t pfr_x86_stub(const struct pfr_section *code, size_t at, uint64_t *slot);
-size_t pfr_arm64_stub(const struct pfr_section *code, size_t at, uint64_t *slot);
 
 #endif

@@ -1,1 +1,1 @@
-lib_sources += files()
+lib_sources += files('lines.c', 'names.c', 'segments.c')

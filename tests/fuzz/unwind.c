@@ -12,7 +12,8 @@
 
 #include "base/host.h"
 #include "fuzz/fuzz.h"
-#include "stack/unwind.h"
+#include "process/frame.h"
+#include "unwind/arch.h"
 
 #define BASE 0x7f0000000000ULL
 #define JIT 0x7e0000000000ULL
@@ -158,7 +159,7 @@ static void add_file(void (*add)(const void *data, size_t size), int fd)
 	memcpy(seed + sizeof(input), file, (size_t)size);
 	add(memcpy(seed, &input, sizeof(input)), sizeof(input) + (size_t)size);
 	if (pfr_image_new(&image, fd, "", NULL) == 0 && pfr_image_load_symbols(image) == 0) {
-		const pfr_ranges *functions = &image->symbols.ranges;
+		const pfr_ranges *functions = &pfr_image_symbols(image)->ranges;
 
 		for (size_t first = 0; first < 2 * functions->count; first++) {
 			for (size_t i = 0; i < WORDS; i++)

@@ -14,7 +14,8 @@ static const struct {
 	{ "plain", "read", ";main;outer;middle;inner;read;" },
 	{ "untouched", "read", ";main;outer;middle;untouched;inner;read;" },
 	{ "dead-frames", "read", ";main;outer;middle;over_dead_frames;read;" },
-	{ "alloca", "read", ";main;outer;middle;with_alloca;read;" },
+	{ "switch", "read", ";main;outer;middle;with_switch;read;" },
+	{ "large", "read", ";main;outer;middle;with_large_frame;read;" },
 	{ "signal", "read", ";main;outer;middle;raise;" },
 	{ "deep", "read", ";main;outer;middle;recurse;recurse;" },
 #ifdef __x86_64__ /* on arm64 its return address is in a register that /proc does not show */
@@ -54,10 +55,12 @@ TEST_EACH(a_sleep_with_frame_pointers, PFR_COUNT(sleeps))
 }
 END_TEST
 
-TEST_EACH(sleeps_of_other_toolchains, 4)
+TEST_EACH(sleeps_of_other_toolchains, 5)
 {
 	static const char *const commands[] = {
-		"gcc -O0", "clang -O2 -fno-omit-frame-pointer", "musl-gcc -O2 -static",
+		"gcc -O0", "gcc -O2 -fno-omit-frame-pointer -fstack-clash-protection",
+		"clang -O2 -fno-omit-frame-pointer -fstack-clash-protection",
+		"musl-gcc -O2 -static",
 		"gcc -O2 -fno-omit-frame-pointer -fno-asynchronous-unwind-tables"
 	};
 	const char *program = rig_build("subject", commands[_i]);
@@ -66,6 +69,40 @@ TEST_EACH(sleeps_of_other_toolchains, 4)
 	for (size_t i = 0; i < PFR_COUNT(sleeps); i++)
 		if (!strstr(commands[_i], "musl") || strcmp(sleeps[i].scenario, "vfork") != 0)
 			check_sleep(program, i);
+}
+END_TEST
+
+static const struct {
+	const char *scenario, *frames;
+} allocas[] = {
+	{ "alloca", ";main;outer;middle;with_alloca;read;" },
+	{ "stale", ";main;outer;middle;take_turn;later_caller;wait_above;read;" },
+	{ "rare-alloca", ";main;outer;middle;with_rare_alloca;read;" },
+};
+
+/* Whether the frame pointer can be had depends on whether libc's `read` saves it. */
+TEST_EACH(after_alloca_a_stack_is_right_or_cut, 2 * PFR_COUNT(allocas))
+{
+	rig_need_host_or_arm64();
+
+	const char *frames = allocas[_i / 2].frames;
+	struct perfring_system *system = rig_system(NULL);
+	const struct rig_child child =
+		rig_start("LD_BIND_NOW=1 exec %s %s", rig_subject(_i % 2 ? "-fp" : ""),
+			  allocas[_i / 2].scenario);
+	const struct perfring_stack *stack = rig_read(system, child.pid, child.pid, "read");
+	char user_frames[4096];
+
+	rig_end(child);
+	snprintf(user_frames, sizeof(user_frames), "%s", rig_text(system, stack));
+	strstr(user_frames, ";read;")[strlen(";read;")] = '\0';
+	if (stack->cut) {
+		ck_assert_int_eq(stack->stop, PERFRING_STOP_REGISTER);
+		ASSERT_HAS(frames, user_frames);
+	} else {
+		ASSERT_HAS(user_frames, frames);
+	}
+	perfring_system_free(system);
 }
 END_TEST
 
@@ -79,6 +116,12 @@ TEST(a_stack_past_the_limit_is_marked)
 
 	rig_end(child);
 	ck_assert(stack->cut && stack->stop == PERFRING_STOP_DEPTH && stack->depth >= 4096);
+
+	/* The mark also survives the way through a callchain. */
+	struct perfring_callchain chain;
+
+	ASSERT_OK(perfring_system_callchain(system, stack, child.pid, &chain, &test_error));
+	ck_assert_ptr_eq(rig_chain(system, child.pid, chain.entries, chain.count), stack);
 	perfring_system_free(system);
 }
 END_TEST
@@ -245,6 +288,36 @@ TEST(a_process_in_another_mount_namespace_gets_its_own_names)
 
 	rig_end(child);
 	ASSERT_HAS(rig_text(system, stack), ";main;outer;middle;inner;read;");
+	perfring_system_free(system);
+}
+END_TEST
+
+TEST(a_process_whose_first_thread_has_exited_gets_names_from_its_own_mounts)
+{
+	test_need_root();
+	test_need_host();
+	test_need_program("unshare");
+
+	struct perfring_system *system = rig_system(NULL);
+	const struct rig_child child =
+		rig_start("exec unshare -m sh -c 'mount -t tmpfs none \"$1\" && cp $0 $1/own && "
+			  "exec $1/own orphan' %s %s",
+			  rig_subject(""), test_scratch("."));
+	pfr_pids tids = { 0 };
+
+	ASSERT_OK(pfr_list_threads(&tids, child.pid, &test_error));
+
+	const pid_t tid = tids.items[0] == child.pid ? tids.items[1] : tids.items[0];
+
+	for (int tries = 0; tries < 5000 && pfr_live_thread(child.pid) != tid; tries++)
+		usleep(1000);
+	ck_assert_int_eq(pfr_live_thread(child.pid), tid);
+
+	const struct perfring_stack *stack = rig_read(system, child.pid, tid, "read");
+
+	rig_end(child);
+	ASSERT_HAS(rig_text(system, stack), ";outer;middle;inner;read;");
+	free(tids.items);
 	perfring_system_free(system);
 }
 END_TEST

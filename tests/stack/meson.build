@@ -1,7 +1,18 @@
 suites += {
   'stack': executable(
     'test-stack',
-    ['blocked.c', 'programs.c', 'recording.c', 'stepping.c', 'system.c', 'trust.c'],
+    [
+      'blocked.c',
+      'frames.c',
+      'instructions.c',
+      'jit.c',
+      'programs.c',
+      'recording.c',
+      'samples.c',
+      'stepping.c',
+      'system.c',
+      'trust.c',
+    ],
     dependencies: stack_rig_dep,
   ),
 }

@@ -3,9 +3,11 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "process/module.h"
 #include "stack/recording.h"
 #include "stack/rig.h"
-#include "stack/unwind.h"
+#include "stack/system.h"
+#include "unwind/arch.h"
 
 static size_t count_lines_with(const char *text, const char *part)
 {
@@ -49,24 +51,27 @@ static bool is_caller(struct perfring_system *system, const struct perfring_stac
 	uint8_t code[8];
 
 	for (size_t i = at - 1; i <= at; i++) {
-		struct pfr_image *image = pfr_image_of(system, stack->frames[i], &address);
+		struct pfr_image *image =
+			pfr_modules_image(pfr_system_modules(system), stack->frames[i], &address);
 		struct pfr_row row;
 
 		if (image && pfr_cfi_row(image, address, &row) > 0 && row.signal)
 			return true;
 	}
 
-	const struct pfr_image *image = pfr_image_of(system, stack->frames[at], &address);
+	const struct pfr_image *image =
+		pfr_modules_image(pfr_system_modules(system), stack->frames[at], &address);
 
 	return image && pfr_image_read(image, address - 7, code, 8) == 8 &&
-	       pfr_arch(image->machine)->ends_in_call(code, address + 1, &target);
+	       pfr_arch(pfr_image_machine(image))
+		       ->instructions->ends_in_call(code, address + 1, &target);
 }
 
 static bool has_no_table(struct perfring_system *system, perfring_frame frame)
 {
 	struct pfr_row row;
 	uint64_t address;
-	struct pfr_image *image = pfr_image_of(system, frame, &address);
+	struct pfr_image *image = pfr_modules_image(pfr_system_modules(system), frame, &address);
 
 	return image && pfr_cfi_row(image, address, &row) == 0;
 }
@@ -135,7 +140,7 @@ TEST_EACH(frame_for_frame_the_same_as_libunwind, WORKLOAD_COUNT)
 	printf("# %s: %zu of %zu differ, %zu are cut\n", workloads[_i].name, differing, wanted,
 	       cut);
 	ck_assert_uint_le(differing, wanted / 100);
-	/* The benchmark holds the target of 0.5%. Here chance must not fail the test. */
+	/* The usual share is far lower, but chance must not fail the test. */
 	ck_assert_uint_le(cut, wanted / 50);
 	perfring_system_free(ours);
 	perfring_system_free(theirs);

@@ -11,7 +11,7 @@ const struct workload workloads[WORKLOAD_COUNT] = {
 	{ "python3", "/usr/bin/python3", "true",
 	  "/usr/bin/python3 \"$1/tests/stack/workload.py\"" },
 	{ "cc1", "gcc",
-	  "for file in \"$1\"/lib/stack/*.c; do "
+	  "for file in \"$1\"/lib/unwind/*.c; do "
 	  "gcc -E -D_GNU_SOURCE -DPFR_VERSION= -I\"$1/include\" -I\"$1/lib\" \"$file\" "
 	  ">\"${file##*/}.i\"; done",
 	  "sh -c 'while :; do for file in *.i; do \"$0\" -quiet -O2 -g \"$file\"; done; done' "

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -199,7 +200,7 @@ struct perfring_build_id rig_build_id(const char *path)
 
 	ASSERT_OK(pfr_image_new(&image, ASSERT_OK(pfr_file_open(0, "%s", path)), path, NULL));
 
-	const struct perfring_build_id id = image->build_id;
+	const struct perfring_build_id id = *pfr_image_build_id(image);
 
 	pfr_image_free(image);
 	return id;
@@ -213,11 +214,29 @@ uint64_t rig_offset(const char *path, const char *function)
 	return offset;
 }
 
+const struct perfring_stack *rig_sample(struct perfring_system *system,
+					struct perfring_record record,
+					const struct perfring_detail *detail)
+{
+	static uint64_t buffer[PERFRING_RECORD_SIZE_MAX / 8];
+	const struct perfring_origin *origin = record.origin;
+	const struct perfring_stack *stack = NULL;
+	struct perfring_layout *layout;
+
+	ASSERT_QUIETLY(
+		perfring_layout_new(&layout, record.attr, NULL, &test_error) == 0 &&
+		perfring_record_encode(&record, detail, buffer, sizeof(buffer), &test_error) > 0 &&
+		perfring_record_decode(&record, layout, (void *)buffer, &test_error) == 0);
+	record.origin = origin;
+	ASSERT_QUIETLY(perfring_system_stack(system, &record, &stack, &test_error) == 0);
+	perfring_layout_free(layout);
+	return stack;
+}
+
 const struct perfring_stack *rig_unwind(struct perfring_system *system, pid_t pid,
 					const struct perfring_origin *origin,
 					struct perfring_regs regs, const void *dump, size_t size)
 {
-	static uint64_t buffer[PERFRING_RECORD_SIZE_MAX / 8];
 	const struct perfring_attr attr = {
 		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
 		.sample_regs_user = regs.mask,
@@ -226,22 +245,30 @@ const struct perfring_stack *rig_unwind(struct perfring_system *system, pid_t pi
 	const struct perfring_detail detail = { .regs_user = regs,
 						.stack_user = { dump, size },
 						.stack_user_room = PFR_ROUND_UP(size, 8) };
-	struct perfring_record record = { .type = PERF_RECORD_SAMPLE,
-					  .misc = PERF_RECORD_MISC_USER,
-					  .attr = &attr,
-					  .pid = pid,
-					  .tid = pid };
-	const struct perfring_stack *stack = NULL;
-	struct perfring_layout *layout;
+	const struct perfring_record record = { .type = PERF_RECORD_SAMPLE,
+						.misc = PERF_RECORD_MISC_USER,
+						.attr = &attr,
+						.origin = origin,
+						.pid = pid,
+						.tid = pid };
 
-	ASSERT_QUIETLY(
-		perfring_layout_new(&layout, &attr, NULL, &test_error) == 0 &&
-		perfring_record_encode(&record, &detail, buffer, sizeof(buffer), &test_error) > 0 &&
-		perfring_record_decode(&record, layout, (void *)buffer, &test_error) == 0);
-	record.origin = origin;
-	ASSERT_QUIETLY(perfring_system_stack(system, &record, &stack, &test_error) == 0);
-	perfring_layout_free(layout);
-	return stack;
+	return rig_sample(system, record, &detail);
+}
+
+/* Only the sanitizers define this. */
+size_t __sanitizer_get_current_allocated_bytes(void) __attribute__((weak));
+
+size_t rig_heap_size(void)
+{
+	if (__sanitizer_get_current_allocated_bytes)
+		return __sanitizer_get_current_allocated_bytes();
+#ifdef __GLIBC__
+	const struct mallinfo2 heap = mallinfo2();
+
+	return heap.uordblks + heap.hblkhd;
+#else
+	test_skip("the allocator does not say how much is in use");
+#endif
 }
 
 char *rig_profile(struct perfring_system *system, char *const argv[], size_t *samples, size_t *cut)

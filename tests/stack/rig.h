@@ -62,6 +62,14 @@ const struct perfring_stack *rig_unwind(struct perfring_system *system, pid_t pi
 					const struct perfring_origin *origin,
 					struct perfring_regs regs, const void *dump, size_t size);
 
+/* The stack of `record`, a SAMPLE, after it has been encoded with `detail` and decoded again. */
+const struct perfring_stack *rig_sample(struct perfring_system *system,
+					struct perfring_record record,
+					const struct perfring_detail *detail);
+
+/* The bytes that are allocated. It skips the test if the allocator does not say. */
+size_t rig_heap_size(void);
+
 /* Runs `argv` under a DWARF sampler, and returns each sample's `rig_text` on a line. Free it. */
 char *rig_profile(struct perfring_system *system, char *const argv[], size_t *samples, size_t *cut);
 

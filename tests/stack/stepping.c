@@ -12,14 +12,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "process/module.h"
 #include "stack/rig.h"
+#include "stack/system.h"
+#include "unwind/arch.h"
 
 #if defined(__x86_64__) || defined(__aarch64__)
 
 struct stepper {
 	struct perfring_system *system;
 	pid_t pid;
-	uint64_t pc, sp, link; /* `link` is where a call that just happened will return */
+	uint64_t pc, sp, fp, link; /* `link` is where a call that just happened will return */
 	const struct perfring_stack *stack;
 	/* What a callchain would hold after the pc, outermost first, and the pc that ends each. */
 	struct {
@@ -42,6 +45,7 @@ static void observe(struct stepper *stepper)
 
 	stepper->pc = r.rip;
 	stepper->sp = r.rsp;
+	stepper->fp = r.rbp;
 #else
 	uint64_t values[33];
 	const struct perfring_regs regs = { PERF_SAMPLE_REGS_ABI_64, 0x1ffffffff, values };
@@ -49,6 +53,7 @@ static void observe(struct stepper *stepper)
 	memcpy(values, &r, sizeof(values));
 	stepper->pc = r.pc;
 	stepper->sp = r.sp;
+	stepper->fp = r.regs[29];
 	stepper->link = r.regs[30];
 #endif
 	const struct iovec remote = { (void *)stepper->sp, sizeof(dump) };
@@ -108,6 +113,28 @@ static struct perfring_callchain callchain(const struct stepper *stepper)
 	return chain;
 }
 
+/* Outside reads rely on this distance wherever a row starts from the frame pointer. */
+static void check_frame_size(const struct stepper *stepper)
+{
+	uint64_t address;
+	struct pfr_image *image = pfr_modules_image(pfr_system_modules(stepper->system),
+						    stepper->stack->frames[0], &address);
+	const struct pfr_arch *arch = image ? pfr_arch(pfr_image_machine(image)) : NULL;
+	struct pfr_row row;
+	uint32_t size;
+
+	if (!arch || pfr_cfi_row(image, address, &row) != 1 ||
+	    row.cfa.kind != PFR_PLACE_IN_REGISTER || row.cfa.base != arch->fp)
+		return;
+
+	const struct pfr_function function = { row.function, row.function_end };
+
+	if (arch->instructions->frame_size(image, function, address, &size) == 1 &&
+	    size != stepper->fp - stepper->sp)
+		ck_abort_msg("a frame of %u bytes at %jx in %s", size, (uintmax_t)address,
+			     rig_text(stepper->system, stepper->stack));
+}
+
 /* A stack that is marked as cut may end early, but has no wrong frame either. */
 static void check(const struct stepper *stepper)
 {
@@ -116,6 +143,7 @@ static void check(const struct stepper *stepper)
 	bool right = chain.entries[1] == stepper->pc &&
 		     (stepper->stack->cut ? callers <= stepper->depth : callers == stepper->depth);
 
+	check_frame_size(stepper);
 	for (size_t i = 0; right && i < callers; i++)
 		right = chain.entries[2 + i] == stepper->calls[stepper->depth - 1 - i].entry;
 	if (!right)

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The program that the stack tests look at. They build it in many ways; argv[1] says what it does.
- */
+/* The program that the stack tests look at, built in many ways. argv[1] says what it does. */
 #include <alloca.h>
 #include <dlfcn.h>
 #include <pthread.h>
@@ -77,6 +76,95 @@ FRAME void over_dead_frames(void)
 FRAME void with_alloca(void)
 {
 	char *locals = alloca(variable_size);
+
+	if (write(1, "!", 1) == 1)
+		sink = (size_t)read(0, locals, 1);
+	STAY();
+}
+
+/* It calls `read` itself, so that no function saves its frame pointer. */
+FRAME void wait_above(size_t size, int blocks)
+{
+	char *locals = alloca(size);
+
+	use(locals);
+	if (blocks && write(1, "!", 1) == 1)
+		sink = (size_t)read(0, locals, 1);
+	STAY();
+}
+
+/* Leaves a frame of wait_above() behind, whose callers are all still on the stack. */
+FRAME void earlier_caller(void)
+{
+	char padding[400];
+
+	use(padding);
+	wait_above(16, 0);
+	STAY();
+}
+
+FRAME void later_caller(void)
+{
+	wait_above(variable_size, 1);
+	STAY();
+}
+
+FRAME void take_turn(int is_later)
+{
+	if (is_later)
+		later_caller();
+	else
+		earlier_caller();
+	STAY();
+}
+
+/* The shortest way to its `read` makes no room on the stack. */
+FRAME void with_rare_alloca(size_t size)
+{
+	char byte, *locals = &byte;
+
+	if (__builtin_expect(size > 1, 0))
+		locals = alloca(size);
+	if (write(1, "!", 1) == 1)
+		sink = (size_t)read(0, locals, 1);
+	STAY();
+}
+
+/* Only a jump table leads to its `read`. */
+FRAME void with_switch(size_t choice)
+{
+	char locals[100];
+
+	switch (choice) {
+	case 2997:
+		use(locals + 1);
+		break;
+	case 2998:
+		sink += 3;
+		break;
+	case 2999:
+		sink *= 5;
+		break;
+	case 3000:
+		if (write(1, "!", 1) == 1)
+			sink = (size_t)read(0, locals, 1);
+		break;
+	case 3001:
+		sink ^= 7;
+		break;
+	case 3002:
+		sink /= 9;
+		break;
+	default:
+		break;
+	}
+	STAY();
+}
+
+/* With -fstack-clash-protection, a loop makes its frame. */
+FRAME void with_large_frame(void)
+{
+	char locals[100000];
 
 	if (write(1, "!", 1) == 1)
 		sink = (size_t)read(0, locals, 1);
@@ -170,6 +258,16 @@ FRAME void middle(void)
 	} else if (is("alloca")) {
 		recurse(20, 0);
 		with_alloca();
+	} else if (is("stale")) {
+		for (size_t turn = 0; turn < variable_size / 1500; turn++)
+			take_turn((int)turn);
+	} else if (is("rare-alloca")) {
+		recurse(20, 0);
+		with_rare_alloca(variable_size);
+	} else if (is("switch")) {
+		with_switch(variable_size);
+	} else if (is("large")) {
+		with_large_frame();
 	} else if (is("signal")) {
 		raise(SIGUSR2);
 	} else if (is("vfork")) {
@@ -269,6 +367,9 @@ int main(int argc, char **argv)
 	} else if (is("thread")) {
 		pthread_create(&thread, NULL, outer, NULL);
 		pthread_join(thread, NULL);
+	} else if (is("orphan")) {
+		pthread_create(&thread, NULL, outer, NULL);
+		pthread_exit(NULL);
 	} else if (is("plugins")) {
 		for (int i = 2; i < argc; i++)
 			run_plugin(argv[i]);

@@ -2,10 +2,11 @@
 /* Address spaces, threads and interning, from made-up records of real files. */
 #include <errno.h>
 #include <stdio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/exits.h"
 #include "stack/rig.h"
-#include "stack/system.h"
 
 /* Ids that no real process has. */
 enum {
@@ -99,7 +100,7 @@ TEST(a_process_outlives_its_main_thread)
 		feed_task(system, PERF_RECORD_EXIT, 0, PARENT, last);
 		ck_assert_str_eq(perfring_system_thread_name(system, last), "parent");
 		ck_assert_str_eq(rig_name(system, PARENT, inner), "inner");
-		for (pid_t other = 1; other <= 300; other++)
+		for (pid_t other = 1; other <= (pid_t)PFR_EXITS_KEPT; other++)
 			feed_task(system, PERF_RECORD_EXIT, 0, other, other);
 		ck_assert_ptr_null(perfring_system_thread_name(system, last));
 		ck_assert_str_eq(rig_name(system, PARENT, inner),
@@ -117,8 +118,11 @@ TEST(fifty_thousand_processes_leave_nothing_behind)
 	struct perfring_record map = rig_map(0, rig_subject(""));
 	const uint64_t inner = rig_offset(rig_subject(""), "inner");
 	const struct perfring_stack *stack = NULL;
+	size_t early = 0;
 
 	for (pid_t pid = CHILD; pid < CHILD + 50000; pid++) {
+		if (pid == CHILD + 5000)
+			early = rig_heap_size();
 		map.mmap.pid = map.mmap.tid = pid;
 		map.mmap.addr += 0x11000;
 
@@ -133,9 +137,7 @@ TEST(fifty_thousand_processes_leave_nothing_behind)
 	}
 	ck_assert_uint_eq(stack->id, 0);
 	ck_assert_str_eq(rig_text(system, stack), ";[unknown];inner;");
-	ck_assert_uint_eq(system->modules.count, 1);
-	ck_assert_uint_le(system->threads.count, 256);
-	ck_assert_uint_le(system->processes.count, 256);
+	ck_assert_uint_le(rig_heap_size(), early + 100000);
 	perfring_system_free(system);
 }
 END_TEST
@@ -203,6 +205,52 @@ TEST(an_unwind_says_why_it_stopped)
 }
 END_TEST
 #endif
+
+TEST(a_forked_child_can_only_free_its_copy)
+{
+	struct perfring_system *system = rig_system(NULL);
+	const uint64_t inner = RIG_BASE + rig_offset(rig_subject(""), "inner");
+	const struct perfring_record map = rig_map(PARENT, rig_subject(""));
+	const struct perfring_record sample = { .type = PERF_RECORD_SAMPLE };
+	int status;
+
+	feed_comm(system, 0, PARENT, "parent");
+	rig_feed(system, map);
+
+	const struct perfring_stack *stack = rig_chain(system, PARENT, &inner, 1);
+	perfring_frame frame = rig_frame(system, PARENT, inner);
+
+	rig_symbol(system, frame);
+
+	const pid_t child = fork();
+
+	if (child == 0) {
+		const struct perfring_symbol *symbol;
+		const struct perfring_module *module;
+		const struct perfring_source *lines;
+		struct perfring_callchain chain;
+		uint64_t address;
+		const bool all_fail =
+			perfring_system_update(system, &map, NULL) == -EPERM &&
+			perfring_system_callchain(system, stack, PARENT, &chain, NULL) == -EPERM &&
+			perfring_system_stack(system, &sample, &stack, NULL) == -EPERM &&
+			perfring_system_read_stack(system, 0, 0, &stack, NULL) == -EPERM &&
+			perfring_system_symbol(system, frame, &symbol, NULL) == -EPERM &&
+			perfring_system_source(system, frame, &lines, NULL) == -EPERM &&
+			perfring_system_module(system, frame, &module, &address, NULL) == -EPERM &&
+			perfring_system_frame(system, PARENT, PERFRING_MODE_USER, inner, &frame,
+					      NULL) == -EPERM &&
+			!perfring_system_thread_name(system, PARENT);
+
+		perfring_system_free(system);
+		_exit(all_fail ? 0 : 1);
+	}
+	ck_assert(waitpid(child, &status, 0) == child && status == 0);
+	ck_assert_str_eq(rig_name(system, PARENT, RIG_BASE + rig_offset(rig_subject(""), "outer")),
+			 "outer");
+	perfring_system_free(system);
+}
+END_TEST
 
 TEST(bad_options_are_refused)
 {

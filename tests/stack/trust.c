@@ -1,17 +1,21 @@
 // SPDX-License-Identifier: MIT
-/* A wrong name is worse than none: which files, kernels and JIT maps are believed. */
+/* A wrong name is worse than none: which files and kernels are believed. */
 #include <fcntl.h>
+#include <sched.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "base/host.h"
+#include "base/clock.h"
 #include "stack/rig.h"
 
 #define PID 5000000
+/* CLONE_NEWTIME, which old headers lack. */
+#define NEW_TIME_NAMESPACE 0x80
 
 /* Two files with different names at the same offset. */
 static uint64_t function_address(void)
@@ -83,6 +87,79 @@ TEST(a_file_that_is_overwritten_in_place_never_names_the_old_one)
 }
 END_TEST
 
+TEST(a_file_that_is_overwritten_before_the_report_keeps_its_names)
+{
+	struct perfring_system *system = rig_system(NULL);
+
+	rig_feed(system, rig_map(PID, install("-first.so", "cp")));
+
+	const perfring_frame frame = rig_frame(system, PID, function_address());
+
+	install("-second.so", "cp");
+	ck_assert_str_eq(rig_symbol(system, frame)->name, "in_first");
+	perfring_system_free(system);
+}
+END_TEST
+
+TEST(a_file_that_turns_up_later_names_the_earlier_frames)
+{
+	struct perfring_system *system = rig_system(NULL);
+	struct perfring_record map = rig_map(PID, install("-first.so", "cp"));
+	const char *path = map.mmap.filename;
+
+	map.mmap.filename = "/no/such/plugin";
+	rig_feed(system, map);
+
+	const perfring_frame frame = rig_frame(system, PID, function_address());
+
+	ck_assert(rig_symbol(system, frame)->lacks_file);
+	rig_feed(system, rig_map(PID + 1, path));
+	ck_assert_str_eq(rig_symbol(system, frame)->name, "in_first");
+	perfring_system_free(system);
+}
+END_TEST
+
+/* Runs in a child, since a time namespace applies only to those. */
+static bool names_a_fresh_file_when_shifted(const char *path, uint64_t mapped_at)
+{
+	const struct perfring_attr attr = { .use_clockid = 1, .clockid = CLOCK_MONOTONIC };
+	struct perfring_record map = rig_map(PID, path);
+
+	pfr_clock_refresh();
+
+	struct perfring_system *system = rig_system(NULL);
+
+	map.attr = &attr;
+	map.time = mapped_at;
+	rig_feed(system, map);
+	return strcmp(rig_name(system, PID, function_address()), "in_first") == 0;
+}
+
+TEST(a_time_namespace_does_not_make_files_look_overwritten)
+{
+	static const char offsets[] = "monotonic 500 0\n";
+	int status;
+
+	test_need_root();
+	perfring_system_free(rig_system(NULL));
+
+	const char *path = install("-first.so", "cp");
+	const uint64_t mapped_at = pfr_now();
+
+	ck_assert_int_eq(unshare(NEW_TIME_NAMESPACE), 0);
+
+	const int fd = open("/proc/self/timens_offsets", O_WRONLY);
+
+	ck_assert(write(fd, offsets, strlen(offsets)) > 0 && close(fd) == 0);
+
+	const pid_t child = fork();
+
+	if (child == 0)
+		_exit(names_a_fresh_file_when_shifted(path, mapped_at) ? 0 : 1);
+	ck_assert(waitpid(child, &status, 0) == child && status == 0);
+}
+END_TEST
+
 TEST(a_file_that_is_truncated_in_use_or_is_a_fifo_does_no_harm)
 {
 	struct perfring_system *system = rig_system(NULL);
@@ -92,6 +169,7 @@ TEST(a_file_that_is_truncated_in_use_or_is_a_fifo_does_no_harm)
 	rig_feed(system, rig_map(PID, path));
 	ck_assert(truncate(path, 100) == 0);
 	ASSERT_HAS(rig_name(system, PID, function_address()), "plugin+0x");
+	ck_assert(rig_symbol(system, rig_frame(system, PID, function_address()))->lacks_file);
 	ck_assert_int_eq(perfring_system_source(system, rig_frame(system, PID, function_address()),
 						&lines, NULL),
 			 0);
@@ -190,6 +268,11 @@ TEST(kernel_module_and_bpf_names)
 	ck_assert_str_eq(rig_name(system, 0, 0xffffffff81000010), "startup");
 	ck_assert_str_eq(rig_name(system, 0, 0xffffffff8100010f), "schedule");
 	ck_assert_str_eq(rig_name(system, 0, 0xffffffff810001ff), "schedule");
+
+	const struct perfring_symbol *schedule =
+		rig_symbol(system, rig_frame(system, 0, 0xffffffff8100010f));
+
+	ck_assert(schedule->start == 0xffffffff81000110 && schedule->size == 0xf0);
 	ck_assert_str_eq(rig_name(system, 0, 0xffffffff81000200), "[kernel]+0xffffffff81000200");
 	ck_assert_str_eq(rig_name(system, 0, 0xffffffffc0001010), "vcpu_run");
 	ASSERT_HAS(rig_name(system, 0, 0xffffffffc0080000), "[kernel]+");
@@ -245,52 +328,6 @@ TEST_EACH(only_a_recording_of_this_boot_takes_kernel_names, PFR_COUNT(recordings
 	ASSERT_HAS(rig_name(system, 0, 0xffffffffc0001010),
 		   recordings[_i].modules ? "vcpu_run" : "[kernel]+");
 	ASSERT_HAS(rig_name(system, 0, 0xffffffffc0100010), "[kernel]+");
-	perfring_system_free(system);
-}
-END_TEST
-
-enum map_flaw {
-	SOUND,
-	SOMEONE_ELSES,
-	SYMBOLIC_LINK,
-	FIFO,
-	STALE,
-	MAP_FLAWS
-};
-
-TEST_EACH(a_jit_map_must_be_the_processs_own, MAP_FLAWS)
-{
-	static const char lines[] = "7f0000000000 100 old code\n"
-				    "not a line\n"
-				    "0x7f0000000010 0x10 JS:*new code\r\n"
-				    "7f0000000200 10 unfinish";
-	static const char *const flaws[MAP_FLAWS] = { "true", "chown 12345 $m",
-						      "mv $m $m.real && ln -s $m.real $m",
-						      "rm $m && mkfifo $m",
-						      "touch -t 197001020000 $m" };
-	char path[64];
-
-	test_need_root();
-
-	struct perfring_system *system = rig_system(NULL);
-
-	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
-	test_write_file(path, lines, strlen(lines));
-	ck_assert_int_eq(test_shell(NULL, "m=%s; %s", path, flaws[_i]), 0);
-	rig_feed(system, rig_map(getpid(), "//anon"));
-
-	const char *old = rig_name(system, getpid(), RIG_BASE + 0x20);
-	const char *newer = rig_name(system, getpid(), RIG_BASE + 0x1f);
-	const char *partial = rig_name(system, getpid(), RIG_BASE + 0x200);
-
-	if (_i == SOUND)
-		test_shell(NULL, "echo ed >>%s", path);
-	test_shell(NULL, "rm -f %s %s.real", path, path);
-	ck_assert_str_eq(old, _i == SOUND ? "old code" : "[jit]+0x7f0000000020");
-	ck_assert_str_eq(newer, _i == SOUND ? "JS:*new code" : "[jit]+0x7f000000001f");
-	ck_assert_str_eq(partial, "[jit]+0x7f0000000200");
-	ck_assert_str_eq(rig_name(system, getpid(), RIG_BASE + 0x200),
-			 _i == SOUND ? "unfinished" : partial);
 	perfring_system_free(system);
 }
 END_TEST
