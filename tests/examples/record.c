@@ -2,6 +2,7 @@
 /* Real recordings: ours as perf sees them, and perf's as we do. */
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "examples/commands.h"
 #include "file/agree.h"
 
@@ -157,5 +158,94 @@ TEST_EACH(a_fresh_recording_of_perf_agrees_and_folds, PFR_COUNT(perfs_forms))
 	    perfs_forms[_i]);
 	ck_assert(agrees_with_perf(test_scratch("out")));
 	assert_folds_to_the_spinner();
+}
+END_TEST
+
+#define PERF_RECORD "perf record -N --no-bpf-event"
+
+static struct perfring_file *open_scratch(const char *name)
+{
+	struct perfring_file *file;
+
+	ASSERT_OK(perfring_file_new(&file, test_scratch("%s", name), NULL, &test_error));
+	return file;
+}
+
+TEST(perf_reads_the_copy_of_a_program_whose_path_looks_like_a_module)
+{
+	need_events();
+	test_need_program("perf");
+	run(0, "mkdir .konan && cp $(command -v spinner) .konan/app && " PERF_RECORD
+	       " -e cpu-clock -o original .konan/app 100");
+	copy_recording(open_scratch("original"), test_scratch("out"), false);
+	run(0, "for f in original out; do perf script -F ip,sym,dso -i $f >$f.txt || exit; done");
+	run(0, "grep -q spin_inner out.txt && cmp original.txt out.txt");
+}
+END_TEST
+
+#if defined(PFR_HAVE_TRACEEVENT) && defined(PFR_HAVE_ELFUTILS)
+/* Each leaves a file without features: by a cut, or as a killed perf does, with no size either. */
+static const char *const cuts[] = {
+	"head -c $(($(wc -c <whole) / 2)) whole >out",
+	"head -c $(($(wc -c <whole) / 2)) whole >out && "
+	"dd if=/dev/zero of=out bs=8 seek=6 count=1 conv=notrunc",
+};
+
+TEST_EACH(a_recording_that_lost_its_features_keeps_its_stacks, PFR_COUNT(cuts))
+{
+	need_events();
+	test_need_program("perf");
+	test_need_program("unshare");
+	run(0, "unshare -m sh -c 'mount -t tracefs none /sys/kernel/tracing; " PERF_RECORD
+	       " --call-graph dwarf -e sched:sched_switch --switch-events -o whole "
+	       "sh -c \"for i in \\$(seq 40); do sleep 0.005; done\"'");
+	run(0, "%s", cuts[_i]);
+
+	struct perfring_file *file = open_scratch("out");
+
+	ck_assert_ptr_nonnull(perfring_stream_event_at(perfring_file_stream(file), 0)->tracepoint);
+	perfring_file_free(file);
+	/* A name from libc, and then one from the kernel. */
+	run(1, "sleeptrace -i out -f folded -o folded");
+	run(0, "grep -q 'clock_nanosleep;.*do_nanosleep' folded");
+}
+END_TEST
+#endif
+
+TEST_EACH(only_the_leader_of_a_sampled_group_samples, 2)
+{
+	need_events();
+	test_need_program("perf");
+	run(0, "record -e '{cpu-clock,page-faults}:S' %s -- spinner 100",
+	    _i ? "-o - >out" : "-o out");
+
+	struct perfring_file *file = open_scratch("out");
+	struct perfring_stream *stream = perfring_file_stream(file);
+	struct perfring_record record;
+
+	while (ASSERT_OK(perfring_stream_next(stream, &record, -1, &test_error)) > 0)
+		ck_assert(record.type != PERF_RECORD_SAMPLE || record.event == 0);
+	perfring_file_free(file);
+	/* perf makes the member's samples from the counts in the leader's. */
+	assert_has(run(0, "perf script -F event -i out"), "page-faults");
+}
+END_TEST
+
+TEST(the_clock_in_the_header_is_that_of_the_records_in_a_time_namespace)
+{
+	need_events();
+	test_need_program("unshare");
+	if (test_shell(NULL, "unshare -T --monotonic 500 -f true 2>/dev/null") != 0)
+		test_skip("no time namespaces");
+
+	const uint64_t before = pfr_now();
+
+	run(0, "unshare -T --monotonic 500 -f record -o out -- spinner 20");
+
+	struct perfring_file *file = open_scratch("out");
+	const uint64_t clock_time = perfring_file_header(file)->clock_time;
+
+	ck_assert(clock_time >= before && clock_time <= pfr_now());
+	perfring_file_free(file);
 }
 END_TEST

@@ -62,6 +62,28 @@ struct reading read_path(const char *path, struct perfring_file_options options)
 	return read_to_end(open_path(path, options));
 }
 
+void copy_recording(struct perfring_file *file, const char *path, bool pipe)
+{
+	const struct perfring_writer_options options = {
+		.size = sizeof(options),
+		.header = perfring_file_header(file),
+		.pipe = pipe,
+	};
+	struct perfring_stream *stream = perfring_file_stream(file);
+	struct perfring_writer *writer;
+	struct perfring_record record;
+	int ret;
+
+	ASSERT_OK(perfring_writer_new(&writer, path, &options, &test_error));
+	ASSERT_OK(perfring_writer_add_stream(writer, stream, &test_error));
+	while ((ret = perfring_stream_next(stream, &record, -1, &test_error)) > 0)
+		ASSERT_QUIETLY(perfring_writer_write(writer, &record, NULL) == 0);
+	ASSERT_OK(ret);
+	ASSERT_OK(perfring_writer_finish(writer, &test_error));
+	perfring_writer_free(writer);
+	perfring_file_free(file);
+}
+
 struct perfring_record next_record(struct perfring_file *file)
 {
 	struct perfring_record record;

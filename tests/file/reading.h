@@ -27,6 +27,9 @@ struct reading read_to_end(struct perfring_file *file);
 
 struct reading read_path(const char *path, struct perfring_file_options options);
 
+/* Writes all of `file` to `path`, and frees it. */
+void copy_recording(struct perfring_file *file, const char *path, bool pipe);
+
 /* Requires one more record. */
 struct perfring_record next_record(struct perfring_file *file);
 

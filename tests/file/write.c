@@ -239,6 +239,65 @@ TEST_EACH(a_killed_writer_leaves_all_that_it_flushed, 2 * FORMS)
 }
 END_TEST
 
+/* Runs `body` in a forked child, which must return true. */
+static void assert_in_child(bool (*body)(void *object), void *object)
+{
+	const pid_t child = fork();
+	int status;
+
+	if (child == 0)
+		_exit(body(object) ? 0 : 1);
+	ck_assert_int_eq(waitpid(child, &status, 0), child);
+	ck_assert_int_eq(status, 0);
+}
+
+static bool can_only_free_writer(void *writer)
+{
+	const struct perfring_attr attr = { 0 };
+	const struct perfring_stream_event event = { &attr };
+	const struct perfring_record record = { .type = PERF_RECORD_SAMPLE, .attr = &attr };
+	const bool is_refused = perfring_writer_add(writer, &event, NULL) == -EPERM &&
+				perfring_writer_write(writer, &record, NULL) == -EPERM &&
+				write_sample(writer, 1, 1) == -EPERM &&
+				perfring_writer_flush(writer, NULL) == -EPERM &&
+				perfring_writer_finish(writer, NULL) == -EPERM;
+
+	perfring_writer_free(writer);
+	return is_refused;
+}
+
+static bool can_only_free_file(void *file)
+{
+	perfring_file_free(file);
+	return true;
+}
+
+TEST_EACH(a_forked_child_can_only_free_a_writer_or_a_file, FORMS)
+{
+	struct perfring_writer *writer = open_writer(IN_FORM(_i));
+	struct perfring_file *file;
+
+	/* Once while the file has no name yet, and once while records wait to be flushed. */
+	assert_in_child(can_only_free_writer, writer);
+	write_samples(writer, 5000);
+	assert_in_child(can_only_free_writer, writer);
+	finish(writer);
+
+	const int fd = open(test_scratch("out"), O_RDONLY);
+
+	ASSERT_OK(perfring_file_new_fd(&file, fd, NULL, &test_error));
+	next_record(file);
+	assert_in_child(can_only_free_file, file);
+
+	const struct reading rest = read_to_end(file);
+
+	ASSERT_OK(rest.result);
+	ck_assert_uint_eq(rest.samples, 4999);
+	ck_assert_int_eq(lseek(fd, 0, SEEK_CUR), 0);
+	close(fd);
+}
+END_TEST
+
 TEST(a_cut_file_keeps_its_header)
 {
 	struct perfring_writer *writer = open_writer(PLAIN);
@@ -356,6 +415,48 @@ TEST(a_record_takes_the_layout_that_was_declared_for_it)
 	record = next_record(file);
 	ck_assert(record.time == 5 && record.sample.ip == 6 && record.id == 10);
 	ck_assert_str_eq(record.origin->boot_id, "");
+	perfring_file_free(file);
+}
+END_TEST
+
+static const struct {
+	const char *path;
+	uint16_t recorded, copied;
+} modes[] = {
+	{ "/home/me/.konan/app", PERF_RECORD_MISC_USER, PERF_RECORD_MISC_USER },
+	{ "/usr/bin/vmlinux", PERF_RECORD_MISC_USER, PERF_RECORD_MISC_USER },
+	{ "/opt/plugin.ko", PERF_RECORD_MISC_USER, PERF_RECORD_MISC_USER },
+	{ "[kvm]", PERF_RECORD_MISC_KERNEL, PERF_RECORD_MISC_KERNEL },
+	{ "/boot/custom", PERF_RECORD_MISC_KERNEL, PERF_RECORD_MISC_KERNEL },
+	{ "[guest.kernel.kallsyms]", PERF_RECORD_MISC_GUEST_KERNEL, PERF_RECORD_MISC_GUEST_KERNEL },
+	{ "[kernel.kallsyms]", 0, PERF_RECORD_MISC_KERNEL },
+	{ "/opt/old.ko", 0, PERF_RECORD_MISC_USER },
+};
+
+TEST_EACH(a_copy_keeps_which_files_are_kernel_code, 2)
+{
+	struct forge_recording recording = { 0 };
+	struct forge *table = forge_feature(&recording, 2);
+
+	for (size_t i = 0; i < PFR_COUNT(modes); i++) {
+		const size_t begin = forge_begin(table, 67);
+
+		forge_patch(table, begin + 4, 2, modes[i].recorded);
+		forge_number(table, 4, UINT32_MAX);
+		forge_bytes(table, "twenty bytes of hash\0\0\0", 24);
+		forge_bytes(table, modes[i].path, strlen(modes[i].path) + 1);
+		forge_end(table, begin);
+	}
+	copy_recording(open_forged(&recording, DEFAULTS), test_scratch("out"), _i);
+
+	struct perfring_file *file = open_written();
+	const struct perfring_origin *origin = perfring_file_header(file)->origin;
+
+	ck_assert_uint_eq(origin->file_count, PFR_COUNT(modes));
+	for (size_t i = 0; i < PFR_COUNT(modes); i++) {
+		ck_assert_str_eq(origin->files[i].path, modes[i].path);
+		ck_assert_uint_eq(origin->files[i].cpumode, modes[i].copied);
+	}
 	perfring_file_free(file);
 }
 END_TEST
@@ -555,3 +656,4 @@ TEST(a_capture_with_no_target_cannot_be_declared)
 	perfring_writer_free(writer);
 	perfring_capture_free(capture);
 }
+END_TEST
