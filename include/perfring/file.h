@@ -5,9 +5,12 @@
  * The reader takes what perf, simpleperf and hiperf write: file and pipe mode, either byte order,
  * zstd, and the folders of `perf record --threads`. Its memory does not grow with the recording.
  *
- * A damaged recording gives every record that can be read. In place of the end, its stream then
- * fails with the offset and the cause: -ENODATA if the recording is cut short or its writer never
+ * A damaged recording gives every record that can be read. After the last of them its stream fails,
+ * with the offset and the cause: -ENODATA if the recording is cut short or its writer never
  * finished, -EBADMSG if it is malformed, or -EFBIG if it is past a limit.
+ *
+ * A forked child can free its copy of a file or a writer, and the parent's is not affected. Reading
+ * or writing fails there with -EPERM.
  */
 #ifndef PERFRING_FILE_H
 #define PERFRING_FILE_H
@@ -23,9 +26,10 @@ struct perfring_file;
 /** How to read a recording. */
 struct perfring_file_options {
 	size_t size;
-	size_t order_memory; /* bytes of records that may wait for their turn; 32 MiB */
+	size_t order_memory; /* bytes for putting records in time order; 0 means 32 MiB */
 	bool file_order;     /* deliver records as they are stored, not by time */
-	bool tool_records;   /* also deliver the tool's own records, types 64 and up, undecoded */
+	bool tool_records;   /* also deliver those of the recording tool, types 64 and up, undecoded
+			      */
 };
 
 /** Opens the recording at `path`, a file or a folder, and reads its header. */
@@ -34,8 +38,9 @@ PERFRING_API int perfring_file_new(struct perfring_file **file, const char *path
 				   struct perfring_error *error);
 
 /**
- * Reads the recording that starts at the position of `fd`, which stays yours. It waits for the
- * header. A file-mode recording that cannot seek is first copied to an unnamed file in TMPDIR.
+ * Opens the recording that starts at the position of `fd`, and waits for its header. The descriptor
+ * stays yours, and a regular file's position does not move. A recording in file mode that comes
+ * through a pipe is first copied to an unnamed file in TMPDIR.
  */
 PERFRING_API int perfring_file_new_fd(struct perfring_file **file, int fd,
 				      const struct perfring_file_options *options,
@@ -59,14 +64,19 @@ struct perfring_file_node {
 	const char *cpus;	      /* such as "0-7,16-23" */
 };
 
-/** A PMU, by the `type` that it has in an attr. */
+/** One PMU. Its events have this `type` in their attrs. */
 struct perfring_file_pmu {
 	uint32_t type;
 	const char *name;
 	const char *cpus; /* for one core type of a hybrid CPU, or else "" */
 };
 
-/** What a recording says of itself. Only the library makes one. Unknown members are 0 or "". */
+/**
+ * What a recording says of itself. Only the library makes one. Unknown members are 0 or "".
+ *
+ * perf writes all of this last, so a file that is cut short has none of it. If such a file proves
+ * to come from this machine, its `origin` names this machine.
+ */
 struct perfring_header {
 	const struct perfring_origin *origin; /* architecture, host, kernel and build ids */
 	const char *tool_version;
@@ -90,12 +100,12 @@ struct perfring_header {
 	int32_t clockid; /* -1 if unknown */
 
 	bool pipe;	 /* pipe mode: the header can grow as the stream is read */
-	bool swapped;	 /* in the other byte order, as raw data and the tool's records stay */
+	bool swapped;	 /* in the other byte order; raw data and tool records stay in it */
 	bool compressed; /* with zstd */
 	bool incomplete; /* cut short or never finished; certain once the stream has ended */
 };
 
-/** Returns the header, which lives as long as the file and stays current. */
+/** Returns the header. It lives as long as the file, and is updated as the stream is read. */
 PERFRING_API const struct perfring_header *perfring_file_header(const struct perfring_file *file);
 
 /** How far a file has been read, in bytes as stored. */
@@ -104,7 +114,7 @@ struct perfring_progress {
 	uint64_t total; /* 0 if unknown */
 };
 
-/** Returns the progress. Reading runs ahead of the stream by the records that wait for order. */
+/** Returns the progress. It includes records that have been read and are not yet delivered. */
 PERFRING_API struct perfring_progress perfring_file_progress(const struct perfring_file *file);
 
 /** Like `perfring_record_type_name`, and it also knows perf's own, such as "FINISHED_ROUND". */
@@ -116,15 +126,16 @@ struct perfring_writer;
 struct perfring_writer_options {
 	size_t size;
 	char *const *command_line; /* for the header; ends in NULL */
-	/* To copy records from another recording: its header, in place of this machine's. */
+	/* For a copy of another recording: that one's header, in place of this machine's. */
 	const struct perfring_header *header;
-	int compression; /* a zstd level, 1 to 19; none by default */
-	bool pipe;	 /* pipe mode, which an output that cannot seek always gets */
+	int compression; /* a zstd level from 1 to 19, or 0 for none */
+	bool pipe;	 /* use pipe mode; an output that cannot seek gets it anyway */
 };
 
 /**
  * Prepares a recording at `path`, with mode 0600. A file that is already there is replaced only by
- * the first record, or by `perfring_writer_finish`. What `options` points to must last until then.
+ * the first record, or by `perfring_writer_finish`. The options' command line must last until then.
+ * A recording that is being copied must stay open until the copy is finished.
  */
 PERFRING_API int perfring_writer_new(struct perfring_writer **writer, const char *path,
 				     const struct perfring_writer_options *options,
@@ -135,13 +146,16 @@ PERFRING_API int perfring_writer_new_fd(struct perfring_writer **writer, int fd,
 					const struct perfring_writer_options *options,
 					struct perfring_error *error);
 
-/** Frees a writer. A recording that was not finished keeps what was flushed, as incomplete. */
+/** Frees a writer. An unfinished recording keeps what was flushed, and reads as incomplete. */
 PERFRING_API void perfring_writer_free(struct perfring_writer *writer);
 
 /**
- * Declares an event, before the first record, and returns its index. It copies what it needs, so
- * `event` may be a stream's event with another attr. Several events need ids, and IDENTIFIER or
- * the same `sample_type`; a capture's events have that once its targets are named.
+ * Declares an event, and returns its index. All events come before the first record. `event` is
+ * copied, and may be a stream's event with a changed attr.
+ *
+ * If there are several, a reader must be able to tell their records apart. Each then needs ids, and
+ * either all have PERF_SAMPLE_IDENTIFIER, or all have the same `sample_type` with PERF_SAMPLE_ID.
+ * A capture's events are like that once it has a target.
  */
 PERFRING_API int perfring_writer_add(struct perfring_writer *writer,
 				     const struct perfring_stream_event *event,
@@ -153,8 +167,9 @@ PERFRING_API int perfring_writer_add_stream(struct perfring_writer *writer,
 					    struct perfring_error *error);
 
 /**
- * Writes a decoded record as it is. Give records in time order, as a stream does. The writer adds
- * what perf needs to name frames: the kernel's mappings, and the build ids of mapped files.
+ * Writes a record that a stream has delivered. Give records in time order, as a stream does. The
+ * writer adds what perf needs to name frames: the kernel's mappings, and the build ids of mapped
+ * files.
  *
  * After a failure to write, such as -ENOSPC, what was flushed stays readable and every later call
  * fails in the same way.
@@ -173,8 +188,8 @@ PERFRING_API int perfring_writer_encode(struct perfring_writer *writer,
 					struct perfring_error *error);
 
 /**
- * Hands the records so far to the kernel, where they outlive a killed process. The writer does so
- * by itself every 256 KiB, and when they span 100 ms. Call it when your stream is idle.
+ * Writes out the records so far, so that they survive if the process is killed. The writer does so
+ * by itself when they reach 256 KiB or span 100 ms. Call it when your stream is idle.
  */
 PERFRING_API int perfring_writer_flush(struct perfring_writer *writer,
 				       struct perfring_error *error);
