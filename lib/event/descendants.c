@@ -237,7 +237,13 @@ int pfr_descendants_open(const struct pfr_descendants *descendants,
 {
 	struct perfring_attr cpu_wide = *attr;
 
-	cpu_wide.inherit = cpu_wide.inherit_thread = cpu_wide.inherit_stat = 0;
+	if (attr->inherit_thread || attr->inherit_stat || attr->remove_on_exec)
+		return PFR_FAIL(
+			error, EINVAL,
+			"%s cannot work: a probe that follows new threads and children has no "
+			"inherit_thread, inherit_stat, remove_on_exec or sigtrap",
+			pfr_attr_name(attr));
+	cpu_wide.inherit = 0;
 	cpu_wide.enable_on_exec = 0;
 	/* No other task's hit may count before the program is in place. */
 	cpu_wide.disabled = 1;

@@ -69,8 +69,11 @@ int pfr_tracefs_open(struct perfring_error *error)
 ssize_t pfr_tracefs_read(int events, const char *path, char **text, struct perfring_error *error)
 {
 	const int fd = (int)PFR_RETRY(openat(events, path, O_RDONLY | O_CLOEXEC));
-	const ssize_t length =
-		fd < 0 ? pfr_negative_errno() : pfr_read_all(fd, PFR_FORMAT_LIMIT, text);
+
+	if (fd < 0)
+		return PFR_FAIL_ERRNO(error, "cannot open events/%s in tracefs", path);
+
+	const ssize_t length = pfr_read_all(fd, PFR_FORMAT_LIMIT, text);
 
 	pfr_close(fd);
 	if (length < 0)
@@ -88,7 +91,7 @@ static int read_id(int events, struct pfr_tracefs_entry *entry, struct perfring_
 	snprintf(path, sizeof(path), "%s/%s/id", entry->system, entry->name);
 	const ssize_t length = pfr_tracefs_read(events, path, &text, error);
 
-	if (length < 0)
+	if (!text)
 		return length == -ENOENT || length == -ENOTDIR ? 0 : (int)length;
 	entry->id = strtoull(text, NULL, 10);
 	free(text);

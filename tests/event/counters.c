@@ -215,11 +215,11 @@ static int gate[2];
 static pid_t early_child;
 
 /* Forks once, between the opens of a leader and its member. */
-static int fork_before_a_member(struct perfring_attr *attr, int *cpu)
+static int fork_before_a_member(struct perfring_attr *attr, int *cpu __attribute__((unused)))
 {
 	char go;
 
-	(void)attr, (void)cpu;
+	(void)attr;
 	if (!intercept_leader || early_child)
 		return 0;
 	early_child = fork();

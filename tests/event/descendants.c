@@ -300,6 +300,17 @@ TEST(a_probe_follows_processes_in_several_pid_namespaces)
 	pfr_descendants_free(descendants);
 }
 
+TEST(a_probe_refuses_the_kinds_of_inheritance_that_it_lacks)
+{
+	const struct perfring_counters_options options = { sizeof(options), .inherit = true };
+	struct perfring_attr attr = probe_of_hit(UPROBE);
+	struct perfring_counters *counters;
+
+	attr.inherit_thread = 1;
+	ASSERT_FAILS(perfring_counters_new(&counters, &attr, 1, &options, &test_error), EINVAL,
+		     "inherit_thread");
+}
+
 TEST(no_bare_open_gives_a_task_an_inherited_probe)
 {
 	struct perfring_attr probe = probe_of_hit(UPROBE), leader = parsed("dummy");

@@ -132,14 +132,6 @@ TEST(branches_of_user_space_need_no_privilege)
 	ASSERT_FAILS(open_self(&attr), EACCES, "exclude_hv");
 }
 
-static unsigned int opened_cpus;
-
-static int uncore(struct perfring_attr *attr __attribute__((unused)), int *cpu)
-{
-	opened_cpus |= 1U << *cpu;
-	return 0;
-}
-
 TEST(an_uncore_count_covers_every_socket_whatever_the_cpus)
 {
 	const struct perfring_counters_options options = { sizeof(options), .cpus = "0" };
@@ -148,15 +140,16 @@ TEST(an_uncore_count_covers_every_socket_whatever_the_cpus)
 
 	test_need_guest();
 	/* The CPU clock of each of the two CPUs stands in for a socket. */
-	use_driver("socket/type 1\nsocket/cpumask 0,1\n", uncore);
+	use_machine("socket/type 1\nsocket/cpumask 0,1\n");
 
 	const struct perfring_attr attr = parsed("socket/config=0/");
+	const size_t descriptors = test_count_descriptors();
 
 	ASSERT_OK(perfring_counters_new(&counters, &attr, 1, &options, &test_error));
+	ck_assert_uint_eq(test_count_descriptors(), descriptors + 2);
 	ASSERT_OK(perfring_counters_enable(counters, &test_error));
 	usleep(50000);
 	ASSERT_OK(perfring_counters_read(counters, &count, &test_error));
-	ck_assert_uint_eq(opened_cpus, 3);
 	ck_assert_uint_ge(count.value, 100000000);
 	perfring_counters_free(counters);
 }
