@@ -21,6 +21,8 @@
 
 /* FS_IOC_GETVERSION, whose header clashes with libc's. It does not fit the int of musl's ioctl. */
 #define GET_GENERATION _IOR('v', 1, long)
+/* An overlay may number its layers in the bits above these. */
+#define OVERLAY_INODE_MASK (UINT64_MAX >> 16)
 
 int pfr_file_open(int flags, const char *format, ...)
 {
@@ -62,6 +64,7 @@ int pfr_file_from_vdso(void)
 
 	if (!header)
 		return -ENOENT;
+	/* The section headers come last. */
 	return pfr_file_from_memory(header, header->e_shoff +
 						    (size_t)header->e_shnum * header->e_shentsize);
 }
@@ -73,63 +76,89 @@ size_t pfr_file_read(int fd, uint64_t offset, void *bytes, size_t size)
 	return got < 0 ? 0 : (size_t)got;
 }
 
-bool pfr_file_is_mapped(int fd, const struct perfring_mmap *mapping)
+static bool has_inode_of(int fd, const struct perfring_mmap *mapping)
 {
 	struct statfs filesystem;
 	struct stat status;
-	uint32_t generation[2] = { 0 };
 
 	if (fstat(fd, &status) != 0 || fstatfs(fd, &filesystem) != 0)
 		return false;
 
 	/* On these two, stat shows another device than the kernel records. */
-	const bool overlay = (uint32_t)filesystem.f_type == OVERLAYFS_SUPER_MAGIC;
-	const bool btrfs = (uint32_t)filesystem.f_type == BTRFS_SUPER_MAGIC;
-
-	if (!overlay && !btrfs && status.st_dev != makedev(mapping->maj, mapping->min))
-		return false;
-	/* An overlay may number its layers in the high bits. */
-	if ((status.st_ino ^ mapping->ino) << (overlay ? 16 : 0) != 0)
-		return false;
-	/* The number of a deleted inode is soon given out again, under a new generation. */
-	return mapping->ino_generation == 0 ||
-	       syscall(SYS_ioctl, fd, GET_GENERATION, generation) != 0 ||
-	       generation[0] == (uint32_t)mapping->ino_generation;
+	switch ((uint32_t)filesystem.f_type) {
+	case OVERLAYFS_SUPER_MAGIC:
+		return (status.st_ino & OVERLAY_INODE_MASK) == (mapping->ino & OVERLAY_INODE_MASK);
+	case BTRFS_SUPER_MAGIC:
+		return status.st_ino == mapping->ino;
+	default:
+		return status.st_ino == mapping->ino &&
+		       status.st_dev == makedev(mapping->maj, mapping->min);
+	}
 }
 
-/* Returns `fd`, which may be an error, if it is the mapped file. */
-static int if_mapped(int fd, const struct perfring_mmap *mapping)
+/* The number of a deleted inode is soon given out again, under a new generation. */
+static bool has_other_generation(int fd, const struct perfring_mmap *mapping)
 {
-	if (fd < 0)
-		return pfr_shortage(fd) ? fd : -ENOENT;
-	if (mapping->ino == 0 || pfr_file_is_mapped(fd, mapping))
-		return fd;
-	pfr_close(fd);
-	return -ENOENT;
+	uint32_t generation[2] = { 0 }; /* an int is written, though the request says a long */
+
+	if (mapping->ino_generation == 0 || syscall(SYS_ioctl, fd, GET_GENERATION, generation) != 0)
+		return false;
+	return generation[0] != (uint32_t)mapping->ino_generation;
+}
+
+bool pfr_file_is_mapped(int fd, const struct perfring_mmap *mapping)
+{
+	return has_inode_of(fd, mapping) && !has_other_generation(fd, mapping);
+}
+
+/* The ways to the file of a live mapping. */
+enum route {
+	BY_OUR_PATH,
+	BY_ITS_ROOT,
+	BY_MAP_FILES,	/* leads even to a deleted file, but takes privilege */
+	BY_EXE,		/* leads to a deleted program */
+	BY_PARENT_ROOT, /* a short process is gone by now, but its parent may share its container */
+};
+
+static int open_by(enum route route, const struct perfring_mmap *mapping, pid_t parent)
+{
+	const char *proc = pfr_procfs();
+
+	switch (route) {
+	case BY_ITS_ROOT:
+		return pfr_file_open(0, "%s/%d/root%s", proc, mapping->pid, mapping->filename);
+	case BY_MAP_FILES:
+		return pfr_file_open(0, "%s/%d/map_files/%" PRIx64 "-%" PRIx64, proc, mapping->pid,
+				     mapping->addr, mapping->addr + mapping->len);
+	case BY_EXE:
+		return pfr_file_open(0, "%s/%d/exe", proc, mapping->pid);
+	case BY_PARENT_ROOT:
+		return pfr_file_open(0, "%s/%d/root%s", proc, parent, mapping->filename);
+	default:
+		return pfr_file_open(0, "%s", mapping->filename);
+	}
 }
 
 int pfr_file_open_mapped(const struct perfring_mmap *mapping, pid_t parent)
 {
-	const char *proc = pfr_procfs(), *path = mapping->filename;
-	const pid_t pid = mapping->pid;
-	/* With no inode to check, only the process's own view is likely to be right. */
-	int fd = mapping->ino ? if_mapped(pfr_file_open(0, "%s", path), mapping) : -ENOENT;
+	static const enum route with_inode[] = { BY_OUR_PATH, BY_ITS_ROOT, BY_MAP_FILES, BY_EXE,
+						 BY_PARENT_ROOT };
+	/* With no inode to check, the process's own view is the likeliest to be right. */
+	static const enum route without_inode[] = { BY_ITS_ROOT, BY_MAP_FILES, BY_PARENT_ROOT,
+						    BY_OUR_PATH };
+	const enum route *routes = mapping->ino ? with_inode : without_inode;
+	const size_t count = mapping->ino ? PFR_COUNT(with_inode) : PFR_COUNT(without_inode);
 
-	if (fd == -ENOENT)
-		fd = if_mapped(pfr_file_open(0, "%s/%d/root%s", proc, pid, path), mapping);
-	/* These two lead even to a deleted file. The first takes privilege. */
-	if (fd == -ENOENT)
-		fd = if_mapped(pfr_file_open(0, "%s/%d/map_files/%" PRIx64 "-%" PRIx64, proc, pid,
-					     mapping->addr, mapping->addr + mapping->len),
-			       mapping);
-	if (fd == -ENOENT && mapping->ino)
-		fd = if_mapped(pfr_file_open(0, "%s/%d/exe", proc, pid), mapping);
-	/* A short process is gone by now, but its parent is likely to be in the same container. */
-	if (fd == -ENOENT)
-		fd = if_mapped(pfr_file_open(0, "%s/%d/root%s", proc, parent, path), mapping);
-	if (fd == -ENOENT && !mapping->ino)
-		fd = if_mapped(pfr_file_open(0, "%s", path), mapping);
-	return fd;
+	for (size_t i = 0; i < count; i++) {
+		const int fd = open_by(routes[i], mapping, parent);
+
+		if (pfr_shortage(fd))
+			return fd;
+		if (fd >= 0 && (mapping->ino == 0 || pfr_file_is_mapped(fd, mapping)))
+			return fd;
+		pfr_close(fd);
+	}
+	return -ENOENT;
 }
 
 bool pfr_file_unchanged(int fd, const struct stat *before)

@@ -3,31 +3,60 @@
 
 #include <string.h>
 
-#include "base/host.h"
-#include "image/elf.h"
+#include "image/cfi.h"
+#include "image/locate.h"
+#include "image/mini_debug.h"
 #include "image/row.h"
+#include "image/symtab.h"
+
+struct pfr_image {
+	struct pfr_elf *elf;
+	const struct pfr_elf_headers *headers; /* of `elf` */
+	const char *path;
+	const struct pfr_search *search;
+
+	struct pfr_symbols symbols;
+	/* Each is NULL until it has been loaded. */
+	struct pfr_cfi *eh_frame, *debug_frame;
+	struct pfr_lines *lines;
+};
+
+/* Takes over `elf`, even if it fails. */
+static int wrap(struct pfr_image **image, struct pfr_elf *elf, const char *path,
+		const struct pfr_search *search)
+{
+	*image = malloc(sizeof(**image));
+	if (!*image) {
+		pfr_elf_free(elf);
+		return -ENOMEM;
+	}
+	**image = (struct pfr_image){
+		.elf = elf,
+		.headers = pfr_elf_headers(elf),
+		.path = path,
+		.search = search,
+	};
+	return 0;
+}
 
 int pfr_image_new(struct pfr_image **image, int fd, const char *path,
 		  const struct pfr_search *search)
 {
-	struct pfr_image *made = calloc(1, sizeof(*made));
+	struct pfr_elf *elf;
+	const int ret = pfr_elf_new(&elf, fd);
 
 	*image = NULL;
-	if (!made) {
-		pfr_close(fd);
-		return -ENOMEM;
-	}
-	made->fd = fd;
-	made->path = path;
-	made->search = search;
+	return elf ? wrap(image, elf, path, search) : ret;
+}
 
-	const int result = fstat(fd, &made->status) == 0 ? pfr_elf_headers(made) : -ENOEXEC;
+int pfr_image_new_copy(struct pfr_image **image, const struct pfr_search *search, const char *path,
+		       const struct perfring_build_id *id)
+{
+	struct pfr_elf *elf;
+	const int ret = pfr_locate_copy(&elf, search, path, id);
 
-	if (result < 0)
-		pfr_image_free(made);
-	else
-		*image = made;
-	return result;
+	*image = NULL;
+	return elf ? wrap(image, elf, path, search) : ret;
 }
 
 void pfr_image_free(struct pfr_image *image)
@@ -35,31 +64,60 @@ void pfr_image_free(struct pfr_image *image)
 	if (!image)
 		return;
 	pfr_lines_free(image->lines);
-	pfr_cfi_free(&image->eh_frame);
-	pfr_cfi_free(&image->debug_frame);
+	pfr_cfi_free(image->eh_frame);
+	pfr_cfi_free(image->debug_frame);
 	pfr_symbols_free(&image->symbols);
-	PFR_VECTOR_FREE(&image->segments);
-	pfr_close(image->fd);
+	pfr_elf_free(image->elf);
 	free(image);
+}
+
+const struct stat *pfr_image_status(const struct pfr_image *image)
+{
+	return pfr_elf_status(image->elf);
+}
+
+int pfr_image_fd(const struct pfr_image *image)
+{
+	return pfr_elf_fd(image->elf);
 }
 
 bool pfr_image_readable(const struct pfr_image *image)
 {
-	return image->fd >= 0 && pfr_file_unchanged(image->fd, &image->status);
+	return pfr_elf_unchanged_fd(image->elf) >= 0;
 }
 
-int pfr_image_load(struct pfr_image *image)
+void pfr_image_close(struct pfr_image *image)
 {
-	const int result = pfr_image_load_symbols(image);
+	pfr_elf_close(image->elf);
+}
 
-	return result < 0 ? result : pfr_image_load_cfi(image);
+void pfr_image_reopen(struct pfr_image *image, struct pfr_image *same)
+{
+	pfr_elf_reopen(image->elf, same->elf);
+}
+
+uint16_t pfr_image_machine(const struct pfr_image *image)
+{
+	return image->headers->machine;
+}
+
+uint64_t pfr_image_entry(const struct pfr_image *image)
+{
+	return image->headers->entry;
+}
+
+const struct perfring_build_id *pfr_image_build_id(const struct pfr_image *image)
+{
+	return &image->headers->build_id;
 }
 
 bool pfr_image_address(const struct pfr_image *image, uint64_t offset, uint64_t *address)
 {
-	PFR_FOR_EACH(segment, &image->segments) {
-		if (segment->executable && offset - segment->extent.offset < segment->extent.size) {
-			*address = offset - segment->extent.offset + segment->extent.address;
+	PFR_FOR_EACH(segment, &image->headers->segments) {
+		const uint64_t into = offset - segment->extent.offset;
+
+		if (segment->executable && into < segment->extent.size) {
+			*address = segment->extent.address + into;
 			return true;
 		}
 	}
@@ -68,137 +126,149 @@ bool pfr_image_address(const struct pfr_image *image, uint64_t offset, uint64_t 
 
 struct pfr_extent pfr_image_extent(const struct pfr_image *image, uint64_t address)
 {
-	PFR_FOR_EACH(segment, &image->segments) {
-		const uint64_t into = address - segment->extent.address;
+	return pfr_elf_extent(image->elf, address);
+}
 
-		if (into < segment->extent.size)
-			return (struct pfr_extent){ address, segment->extent.offset + into,
-						    segment->extent.size - into };
-	}
+struct pfr_extent pfr_image_code_segment(const struct pfr_image *image, uint64_t address)
+{
+	PFR_FOR_EACH(segment, &image->headers->segments)
+		if (segment->executable && pfr_extent_holds(&segment->extent, address))
+			return segment->extent;
 	return (struct pfr_extent){ 0 };
 }
 
 size_t pfr_image_read(const struct pfr_image *image, uint64_t address, void *bytes, size_t size)
 {
-	const struct pfr_extent extent = pfr_image_extent(image, address);
+	const struct pfr_extent extent = pfr_elf_extent(image->elf, address);
 
 	memset(bytes, 0, size);
-	return pfr_file_read(image->fd, extent.offset, bytes, (size_t)PFR_MIN(size, extent.size));
+	return pfr_file_read(pfr_elf_fd(image->elf), extent.offset, bytes,
+			     (size_t)PFR_MIN(size, extent.size));
 }
 
-int pfr_image_copy(const struct pfr_image *image, struct pfr_extent extent,
-		   struct pfr_section *section)
+static int open_debug_file(struct pfr_elf **found, const struct pfr_image *image)
 {
-	*section = (struct pfr_section){ 0 };
-	if (extent.size == 0 || extent.size > PFR_TABLE_LIMIT ||
-	    extent.size > (uint64_t)image->status.st_size)
+	*found = NULL;
+	if (!image->search)
 		return 0;
-
-	const size_t size = (size_t)extent.size;
-	uint8_t *bytes = malloc(size);
-
-	if (!bytes)
-		return -ENOMEM;
-	if (pfr_file_read(image->fd, extent.offset, bytes, size) == size &&
-	    pfr_image_readable(image))
-		*section = (struct pfr_section){ bytes, size, extent.address };
-	else
-		free(bytes);
-	return 0;
+	return pfr_locate_debug_file(found, image->search, image->elf, image->path);
 }
 
-bool pfr_build_id_equal(const struct perfring_build_id *a, const struct perfring_build_id *b)
+static int load_eh_frame(struct pfr_image *image)
 {
-	for (size_t i = 0; i < sizeof(a->bytes); i++)
-		if ((i < a->size ? a->bytes[i] : 0) != (i < b->size ? b->bytes[i] : 0))
-			return false;
-	return a->size > 0 && b->size > 0;
+	return image->eh_frame ? 0 : pfr_cfi_new_eh_frame(&image->eh_frame, image->elf);
 }
 
-void pfr_build_id_parse(struct perfring_build_id *id, const void *notes, size_t size)
+/* Replaces `*cfi` if there is a debug file. */
+static int load_separate_debug_frame(const struct pfr_image *image, struct pfr_cfi **cfi)
 {
-	const uint8_t *bytes = notes;
-	Elf32_Nhdr note;
+	struct pfr_elf *debug;
+	int ret = open_debug_file(&debug, image);
 
-	for (uint64_t at = 0; at + sizeof(note) <= size;) {
-		memcpy(&note, bytes + at, sizeof(note));
-
-		const uint64_t name = at + sizeof(note);
-		const uint64_t body = name + PFR_ROUND_UP((uint64_t)note.n_namesz, 4);
-
-		if (body + note.n_descsz > size)
-			return;
-		if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == 4 &&
-		    memcmp(bytes + name, "GNU", 4) == 0) {
-			id->size = (uint8_t)PFR_MIN(note.n_descsz, sizeof(id->bytes));
-			memcpy(id->bytes, bytes + body, id->size);
-			return;
-		}
-		at = body + PFR_ROUND_UP((uint64_t)note.n_descsz, 4);
-	}
-}
-
-int pfr_image_new_copy(struct pfr_image **image, const struct pfr_search *search, const char *path,
-		       const struct perfring_build_id *id)
-{
-	static const char *const suffixes[] = { "", "/elf", "/vdso" };
-	int ret = 0;
-
-	*image = NULL;
-	if (*search->sysroot) {
-		const int fd = pfr_file_open(0, "%s/%s", search->sysroot, path);
-
-		ret = pfr_shortage(fd < 0 ? fd : pfr_image_new(image, fd, path, search));
-	}
-	if (*image && id->size && !pfr_build_id_equal(id, &(*image)->build_id)) {
-		pfr_image_free(*image);
-		*image = NULL;
-	}
-	for (size_t i = 0; ret == 0 && !*image && i < PFR_COUNT(suffixes); i++)
-		ret = pfr_image_by_build_id(image, search, id, suffixes[i]);
-	if (*image) {
-		(*image)->path = path;
-		(*image)->search = search;
-	}
+	if (!debug)
+		return ret;
+	pfr_cfi_free(*cfi);
+	*cfi = NULL;
+	ret = pfr_cfi_new_debug_frame(cfi, debug);
+	pfr_elf_free(debug);
 	return ret;
 }
 
-uint16_t pfr_image_machine(const struct pfr_image *image)
+static int load_debug_frame(struct pfr_image *image)
 {
-	return image->machine;
+	struct pfr_cfi *cfi;
+
+	if (image->debug_frame)
+		return 0;
+
+	int ret = pfr_cfi_new_debug_frame(&cfi, image->elf);
+
+	if (ret < 0)
+		return ret;
+	if (!pfr_cfi_frames(cfi)->bytes && image->headers->machine != EM_NONE)
+		ret = load_separate_debug_frame(image, &cfi);
+	if (ret < 0) {
+		pfr_cfi_free(cfi);
+		return ret;
+	}
+	image->debug_frame = cfi;
+	return 0;
 }
 
-uint64_t pfr_image_entry(const struct pfr_image *image)
+int pfr_image_eh_frame(struct pfr_image *image, const struct pfr_section **frames,
+		       const struct pfr_section **header)
 {
-	return image->entry;
+	static const struct pfr_section empty = { 0 };
+	const int ret = load_eh_frame(image);
+
+	*frames = ret < 0 ? &empty : pfr_cfi_frames(image->eh_frame);
+	*header = ret < 0 ? NULL : pfr_cfi_header(image->eh_frame);
+	return ret;
 }
 
-const struct perfring_build_id *pfr_image_build_id(const struct pfr_image *image)
+int pfr_cfi_row(struct pfr_image *image, uint64_t address, struct pfr_row *row)
 {
-	return &image->build_id;
+	int ret = load_eh_frame(image);
+
+	if (ret < 0)
+		return ret;
+	if (pfr_cfi_find_row(image->eh_frame, address, row))
+		return 1;
+	ret = load_debug_frame(image);
+	if (ret < 0)
+		return ret;
+	return pfr_cfi_find_row(image->debug_frame, address, row);
 }
 
-const struct stat *pfr_image_status(const struct pfr_image *image)
+static int add_separate_symbols(struct pfr_image *image)
 {
-	return &image->status;
+	struct pfr_elf *debug;
+	int ret = open_debug_file(&debug, image);
+
+	if (ret < 0)
+		return ret;
+	if (!debug)
+		ret = pfr_mini_debug_open(&debug, image->elf);
+	if (!debug)
+		return ret;
+	ret = pfr_symtab_add_symbols(&image->symbols, debug);
+	pfr_elf_free(debug);
+	return ret;
 }
 
-int pfr_image_fd(const struct pfr_image *image)
+static int read_symbols(struct pfr_image *image)
 {
-	return image->fd;
+	struct pfr_symbols *symbols = &image->symbols;
+	const int has_full_table = pfr_symtab_add_symbols(symbols, image->elf);
+
+	if (has_full_table < 0)
+		return has_full_table;
+
+	int ret = has_full_table ? 0 : add_separate_symbols(image);
+
+	if (ret < 0)
+		return ret;
+	if (!pfr_ranges_sort(&symbols->ranges))
+		return -ENOMEM;
+	ret = pfr_symtab_add_stubs(symbols, image->elf);
+	if (ret < 0)
+		return ret;
+	return pfr_ranges_sort(&symbols->ranges) ? 0 : -ENOMEM;
 }
 
-void pfr_image_close(struct pfr_image *image)
+int pfr_image_load_symbols(struct pfr_image *image)
 {
-	pfr_close(image->fd);
-	image->fd = -1;
-}
+	if (image->symbols.loaded)
+		return 0;
 
-void pfr_image_reopen(struct pfr_image *image, struct pfr_image *same)
-{
-	image->fd = same->fd;
-	image->status = same->status;
-	same->fd = -1;
+	const int ret = read_symbols(image);
+	/* A file that was rewritten meanwhile may have given another program's names. */
+	const bool was_rewritten = pfr_image_fd(image) >= 0 && !pfr_image_readable(image);
+
+	if (ret < 0 || was_rewritten)
+		pfr_symbols_free(&image->symbols);
+	image->symbols.loaded = ret == 0;
+	return ret;
 }
 
 const struct pfr_symbols *pfr_image_symbols(const struct pfr_image *image)
@@ -206,15 +276,54 @@ const struct pfr_symbols *pfr_image_symbols(const struct pfr_image *image)
 	return &image->symbols;
 }
 
+int pfr_image_symbol(struct pfr_image *image, uint64_t address, const struct pfr_range **symbol)
+{
+	struct pfr_row row;
+	int ret = pfr_image_load_symbols(image);
+
+	*symbol = pfr_symbols_find(&image->symbols, address);
+	if (!*symbol || !(*symbol)->open_ended)
+		return ret;
+	/* The symbol has no size. An unwind entry that begins after it is another function's. */
+	ret = pfr_cfi_row(image, address, &row);
+	if (ret > 0 && row.function > (*symbol)->start)
+		*symbol = NULL;
+	return PFR_MIN(ret, 0);
+}
+
+int pfr_image_load(struct pfr_image *image)
+{
+	int ret = pfr_image_load_symbols(image);
+
+	if (ret < 0)
+		return ret;
+	ret = load_eh_frame(image);
+	if (ret < 0)
+		return ret;
+	return load_debug_frame(image);
+}
+
+int pfr_image_lines(struct pfr_image *image, uint64_t address,
+		    struct pfr_line lines[PFR_INLINE_LIMIT])
+{
+	if (!image->lines) {
+		const int ret =
+			pfr_lines_new(&image->lines, image->search, image->elf, image->path);
+
+		if (ret < 0)
+			return ret;
+	}
+
+	const int count = pfr_lines_find(image->lines, address, lines);
+
+	if (count < 0) {
+		pfr_lines_free(image->lines);
+		image->lines = NULL;
+	}
+	return count;
+}
+
 bool pfr_image_has_loaded_lines(const struct pfr_image *image)
 {
 	return image->lines;
-}
-
-struct pfr_extent pfr_image_code_segment(const struct pfr_image *image, uint64_t address)
-{
-	PFR_FOR_EACH(segment, &image->segments)
-		if (segment->executable && address - segment->extent.address < segment->extent.size)
-			return segment->extent;
-	return (struct pfr_extent){ 0 };
 }

@@ -1,25 +1,20 @@
 // SPDX-License-Identifier: MIT
-/* Source lines and inlined calls, through libdw. */
-#include "image/elf.h"
+#include "image/lines.h"
 
 #ifdef PFR_HAVE_ELFUTILS
+
 #include <dwarf.h>
-#include <elfutils/libdw.h>
 #include <setjmp.h>
-#include <string.h>
+
+#include "image/dwarf.h"
+#include "image/ranges.h"
 
 #define NESTING_LIMIT 128
 #define RANGE_LIMIT (1U << 24)
 
-struct debug_file {
-	Elf *elf;
-	Dwarf *dwarf;
-};
-
 struct pfr_lines {
-	struct debug_file own;
-	struct debug_file shared; /* what dwz moved out of it */
-	pfr_ranges units;	  /* each with the offset of its entry */
+	struct pfr_dwarf *dwarf; /* NULL if there is no debug information */
+	pfr_ranges units;	 /* the `value` of each is the offset of its entry */
 };
 
 /* libdw exits when memory runs out, unless its handler leaves some other way. */
@@ -30,144 +25,126 @@ static __attribute__((noreturn)) void out_of_memory(void)
 	longjmp(*escape, 1);
 }
 
-/* Whether the file has debug information, of a size that libdw may be left to inflate. */
-static bool is_usable(Elf *elf)
+static int add_unit(pfr_ranges *units, Dwarf *dwarf, Dwarf_Off offset)
 {
-	GElf_Shdr header;
-	GElf_Chdr compressed;
-	const char *name;
-	uint64_t inflated = 0;
-	bool found = false;
+	Dwarf_Addr base, start, end;
+	ptrdiff_t position = 0;
+	Dwarf_Die unit;
 
-	for (Elf_Scn *section = NULL; (section = pfr_elf_next(elf, section, &header, &name));) {
-		if (header.sh_flags & SHF_COMPRESSED && gelf_getchdr(section, &compressed))
-			inflated += PFR_MIN(compressed.ch_size, UINT32_MAX);
-		found |= strcmp(name, ".debug_info") == 0 || strcmp(name, ".zdebug_info") == 0 ||
-			 strcmp(name, ".debug_str") == 0;
+	if (!dwarf_offdie(dwarf, offset, &unit))
+		return 0;
+	while (units->count < RANGE_LIMIT &&
+	       (position = dwarf_ranges(&unit, position, &base, &start, &end)) > 0) {
+		const struct pfr_range range = {
+			.start = start,
+			.size = (uint32_t)(end - start),
+			.value = (uint32_t)offset,
+		};
+
+		/* The linker leaves the code that it discards at address 0. */
+		if (start != 0 && !PFR_VECTOR_PUSH(units, range))
+			return -ENOMEM;
 	}
-	return found && inflated < UINT32_MAX;
-}
-
-/* libdw trusts the last string of a section to end. */
-static void end_strings(Elf *elf)
-{
-	GElf_Shdr header;
-	const char *name;
-
-	for (Elf_Scn *section = NULL; (section = pfr_elf_next(elf, section, &header, &name));) {
-		const size_t length = strlen(name);
-		const Elf_Data *data = length > 4 && strcmp(name + length - 4, "_str") == 0
-					       ? elf_getdata(section, NULL)
-					       : NULL;
-
-		if (data && data->d_size > 0)
-			((char *)data->d_buf)[data->d_size - 1] = '\0';
-	}
-}
-
-/* Reads all of the file's debug sections, so that it need not stay open. */
-static int open_file(struct debug_file *file, const struct pfr_image *image)
-{
-	Elf *elf = pfr_elf_begin(image);
-	Dwarf *dwarf = is_usable(elf) ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
-
-	if (!dwarf || !pfr_image_readable(image)) {
-		dwarf_end(dwarf);
-		return pfr_elf_end(elf, 0);
-	}
-	end_strings(elf);
-	elf_cntl(elf, ELF_C_FDDONE);
-	dwarf_new_oom_handler(dwarf, out_of_memory);
-	*file = (struct debug_file){ elf, dwarf };
 	return 0;
 }
 
-static void close_file(struct debug_file *file)
+/* clang writes no .debug_aranges, so each unit is asked for its ranges. */
+static int index_units(pfr_ranges *units, Dwarf *dwarf)
 {
-	dwarf_end(file->dwarf);
-	elf_end(file->elf);
-	*file = (struct debug_file){ 0 };
-}
-
-/* Left to itself, libdw would open whatever path the link holds, even a FIFO. */
-static int open_shared(struct pfr_lines *lines, const struct pfr_image *holder,
-		       const struct pfr_search *search)
-{
-	struct perfring_build_id id = { 0 };
-	struct pfr_image *shared = NULL;
-	struct pfr_section link;
-	int result = pfr_elf_section(holder, ".gnu_debugaltlink", &link);
-	const size_t length = link.bytes ? strnlen((const char *)link.bytes, link.size) : 0;
-
-	if (link.bytes && length < link.size) {
-		id.size = (uint8_t)PFR_MIN(link.size - length - 1, sizeof(id.bytes));
-		memcpy(id.bytes, link.bytes + length + 1, id.size);
-		result = pfr_image_shared_debug_file(&shared, holder, search,
-						     (const char *)link.bytes, &id);
-	}
-	if (shared)
-		result = open_file(&lines->shared, shared);
-	if (link.bytes && !lines->shared.dwarf)
-		close_file(&lines->own);
-	else /* With no link, a file that refers to a shared one anyway gets itself. */
-		dwarf_setalt(lines->own.dwarf, link.bytes ? lines->shared.dwarf : lines->own.dwarf);
-	if (lines->shared.dwarf)
-		dwarf_setalt(lines->shared.dwarf, lines->shared.dwarf);
-	pfr_image_free(shared);
-	free(link.bytes);
-	return result;
-}
-
-/* clang writes no .debug_aranges, so ask each unit for its ranges. */
-static int index_units(struct pfr_lines *lines)
-{
-	Dwarf *dwarf = lines->own.dwarf;
-	Dwarf_Addr base, start, end;
-	Dwarf_Die unit;
+	Dwarf_Off offset = 0, next;
 	size_t header_size;
 
-	for (Dwarf_Off at = 0, next;
-	     dwarf && at < UINT32_MAX &&
-	     dwarf_nextcu(dwarf, at, &next, &header_size, NULL, NULL, NULL) == 0;
-	     at = next) {
-		if (!dwarf_offdie(dwarf, at + header_size, &unit))
-			continue;
-		for (ptrdiff_t more = 0;
-		     lines->units.count < RANGE_LIMIT &&
-		     (more = dwarf_ranges(&unit, more, &base, &start, &end)) > 0;) {
-			const struct pfr_range range = { .start = start,
-							 .size = (uint32_t)(end - start),
-							 .value = (uint32_t)(at + header_size) };
+	while (offset < UINT32_MAX &&
+	       dwarf_nextcu(dwarf, offset, &next, &header_size, NULL, NULL, NULL) == 0) {
+		const int ret = add_unit(units, dwarf, offset + header_size);
 
-			if (start != 0 && !PFR_VECTOR_PUSH(&lines->units, range))
-				return -ENOMEM;
-		}
+		if (ret < 0)
+			return ret;
+		offset = next;
 	}
-	return pfr_ranges_sort(&lines->units) ? 0 : -ENOMEM;
+	return pfr_ranges_sort(units) ? 0 : -ENOMEM;
 }
 
-static int open_files(struct pfr_lines *lines, const struct pfr_image *image)
+static PFR_NOINLINE int load(struct pfr_lines *lines, const struct pfr_search *search,
+			     const struct pfr_elf *elf, const char *path)
 {
-	struct pfr_image *debug = NULL;
-	int result = open_file(&lines->own, image);
+	const int ret = pfr_dwarf_new(&lines->dwarf, search, elf, path, out_of_memory);
 
-	if (result == 0 && !lines->own.dwarf)
-		result = pfr_image_debug_file(&debug, image);
-	if (debug)
-		result = open_file(&lines->own, debug);
-	if (lines->own.dwarf)
-		result = open_shared(lines, debug ? debug : image, image->search);
-	pfr_image_free(debug);
-	return result;
+	if (!lines->dwarf)
+		return ret;
+	return index_units(&lines->units, pfr_dwarf_handle(lines->dwarf));
 }
 
-struct scopes {
-	Dwarf_Die functions[PFR_INLINE_LIMIT]; /* outermost first */
+static PFR_NOINLINE int load_or_escape(struct pfr_lines *lines, const struct pfr_search *search,
+				       const struct pfr_elf *elf, const char *path)
+{
+	jmp_buf here;
+
+	escape = &here;
+	if (setjmp(here) != 0) {
+		escape = NULL;
+		return -ENOMEM;
+	}
+
+	const int ret = load(lines, search, elf, path);
+
+	escape = NULL;
+	return ret;
+}
+
+int pfr_lines_new(struct pfr_lines **lines, const struct pfr_search *search,
+		  const struct pfr_elf *elf, const char *path)
+{
+	struct pfr_lines *made = calloc(1, sizeof(*made));
+
+	if (!made)
+		return -ENOMEM;
+
+	const int ret = load_or_escape(made, search, elf, path);
+
+	if (ret < 0) {
+		pfr_lines_free(made);
+		return ret;
+	}
+	*lines = made;
+	return 0;
+}
+
+void pfr_lines_free(struct pfr_lines *lines)
+{
+	if (!lines)
+		return;
+	pfr_dwarf_free(lines->dwarf);
+	free(lines->units.items);
+	free(lines);
+}
+
+/* The functions that hold an address, outermost first. All but the first are inlined. */
+struct functions {
+	Dwarf_Die entries[PFR_INLINE_LIMIT];
 	size_t count;
 };
 
-/* Collects the functions under `parent` that hold `address`. True once it has found any. */
-static bool descend(struct scopes *scopes, Dwarf_Die *parent, uint64_t address, unsigned int depth)
+static bool is_function(int tag)
+{
+	return tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine;
+}
+
+static bool has_code(int tag)
+{
+	return is_function(tag) || tag == DW_TAG_lexical_block;
+}
+
+/* The code of a lambda or a method can be described inside whatever declares it. */
+static bool may_declare_functions(int tag)
+{
+	return has_code(tag) || tag == DW_TAG_namespace || tag == DW_TAG_module ||
+	       tag == DW_TAG_class_type || tag == DW_TAG_structure_type;
+}
+
+/* Collects the functions under `parent` that hold `address`. True once it has found any code. */
+static bool descend(struct functions *functions, Dwarf_Die *parent, uint64_t address,
+		    unsigned int depth)
 {
 	Dwarf_Die child;
 
@@ -175,21 +152,15 @@ static bool descend(struct scopes *scopes, Dwarf_Die *parent, uint64_t address, 
 		return false;
 	do {
 		const int tag = dwarf_tag(&child);
-		const bool function = tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine;
 
-		if ((function || tag == DW_TAG_lexical_block) &&
-		    dwarf_haspc(&child, address) == 1) {
-			if (function && scopes->count < PFR_INLINE_LIMIT)
-				scopes->functions[scopes->count++] = child;
-			descend(scopes, &child, address, depth + 1);
+		if (has_code(tag) && dwarf_haspc(&child, address) == 1) {
+			if (is_function(tag) && functions->count < PFR_INLINE_LIMIT)
+				functions->entries[functions->count++] = child;
+			descend(functions, &child, address, depth + 1);
 			return true;
 		}
-		/* The code of a lambda or a method can be described inside what declares it. */
-		if (scopes->count == 0 &&
-		    (function || tag == DW_TAG_namespace || tag == DW_TAG_module ||
-		     tag == DW_TAG_class_type || tag == DW_TAG_structure_type ||
-		     tag == DW_TAG_lexical_block) &&
-		    descend(scopes, &child, address, depth + 1))
+		if (functions->count == 0 && may_declare_functions(tag) &&
+		    descend(functions, &child, address, depth + 1))
 			return true;
 	} while (dwarf_siblingof(&child, &child) == 0);
 	return false;
@@ -197,117 +168,116 @@ static bool descend(struct scopes *scopes, Dwarf_Die *parent, uint64_t address, 
 
 static const char *function_name(Dwarf_Die *function)
 {
-	static const unsigned int names[] = { DW_AT_linkage_name, DW_AT_MIPS_linkage_name,
+	static const unsigned int kinds[] = { DW_AT_linkage_name, DW_AT_MIPS_linkage_name,
 					      DW_AT_name };
 	Dwarf_Attribute attribute;
-	const char *name = NULL;
 
-	for (size_t i = 0; !name && i < PFR_COUNT(names); i++)
-		name = dwarf_formstring(dwarf_attr_integrate(function, names[i], &attribute));
-	return name ? name : "";
+	for (size_t i = 0; i < PFR_COUNT(kinds); i++) {
+		const char *name =
+			dwarf_formstring(dwarf_attr_integrate(function, kinds[i], &attribute));
+
+		if (name)
+			return name;
+	}
+	return "";
 }
 
-static uint32_t number(Dwarf_Die *entry, unsigned int name)
+/* Returns 0 if the entry lacks that attribute. */
+static uint32_t read_number(Dwarf_Die *entry, unsigned int kind)
 {
 	Dwarf_Attribute attribute;
 	Dwarf_Word value = 0;
 
-	dwarf_formudata(dwarf_attr(entry, name, &attribute), &value);
+	dwarf_formudata(dwarf_attr(entry, kind, &attribute), &value);
 	return (uint32_t)value;
 }
 
-static int find_lines(const struct pfr_lines *lines, uint64_t address, struct pfr_line *found)
+static struct pfr_line line_of_row(Dwarf_Line *row)
 {
-	const struct pfr_range *range = pfr_ranges_find(&lines->units, address, NULL);
-	struct scopes scopes = { .count = 0 };
-	Dwarf_Files *files;
-	Dwarf_Line *row;
-	Dwarf_Die unit;
+	const char *file = dwarf_linesrc(row, NULL, NULL);
 	int line = 0, column = 0;
 
-	if (!range || !dwarf_offdie(lines->own.dwarf, range->value, &unit) ||
-	    !(row = dwarf_getsrc_die(&unit, address)) ||
-	    dwarf_getsrcfiles(&unit, &files, NULL) != 0)
-		return 0;
 	dwarf_lineno(row, &line);
 	dwarf_linecol(row, &column);
-	descend(&scopes, &unit, address, 0);
+	return (struct pfr_line){ "", file ? file : "", (uint32_t)line, (uint32_t)column };
+}
 
-	const char *file = dwarf_linesrc(row, NULL, NULL);
+static struct pfr_line line_of_call(Dwarf_Die *inlined, Dwarf_Files *files)
+{
+	const char *file = dwarf_filesrc(files, read_number(inlined, DW_AT_call_file), NULL, NULL);
 
-	found[0] = (struct pfr_line){ "", file ? file : "", (uint32_t)line, (uint32_t)column };
-	for (size_t i = 0; i < scopes.count; i++) {
-		Dwarf_Die *function = &scopes.functions[scopes.count - 1 - i];
+	return (struct pfr_line){ "", file ? file : "", read_number(inlined, DW_AT_call_line),
+				  read_number(inlined, DW_AT_call_column) };
+}
+
+static PFR_NOINLINE int find(const struct pfr_lines *lines, uint64_t address,
+			     struct pfr_line *found)
+{
+	const struct pfr_range *range = pfr_ranges_find(&lines->units, address, NULL);
+	struct functions functions;
+	Dwarf_Files *files;
+	Dwarf_Die unit;
+
+	if (!range || !dwarf_offdie(pfr_dwarf_handle(lines->dwarf), range->value, &unit))
+		return 0;
+
+	Dwarf_Line *row = dwarf_getsrc_die(&unit, address);
+
+	if (!row || dwarf_getsrcfiles(&unit, &files, NULL) != 0)
+		return 0;
+	functions.count = 0;
+	descend(&functions, &unit, address, 0);
+	found[0] = line_of_row(row);
+	for (size_t i = 0; i < functions.count; i++) {
+		Dwarf_Die *function = &functions.entries[functions.count - 1 - i];
 
 		found[i].function = function_name(function);
-		if (i + 1 == scopes.count)
-			break;
 		/* An inlined function knows the line of its caller. */
-		file = dwarf_filesrc(files, number(function, DW_AT_call_file), NULL, NULL);
-		found[i + 1] =
-			(struct pfr_line){ "", file ? file : "", number(function, DW_AT_call_line),
-					   number(function, DW_AT_call_column) };
+		if (i + 1 < functions.count)
+			found[i + 1] = line_of_call(function, files);
 	}
-	return (int)PFR_MAX(scopes.count, 1U);
+	return (int)PFR_MAX(functions.count, 1U);
 }
 
-static int load(struct pfr_image *image)
-{
-	image->lines = calloc(1, sizeof(*image->lines));
-
-	int result = image->lines ? open_files(image->lines, image) : -ENOMEM;
-
-	return result < 0 ? result : index_units(image->lines);
-}
-
-int pfr_image_lines(struct pfr_image *image, uint64_t address,
-		    struct pfr_line lines[PFR_INLINE_LIMIT])
+int pfr_lines_find(const struct pfr_lines *lines, uint64_t address,
+		   struct pfr_line found[PFR_INLINE_LIMIT])
 {
 	jmp_buf here;
-	int result;
 
 	escape = &here;
-	if (setjmp(here) == 0) {
-		result = image->lines ? 0 : load(image);
-		errno = 0;
-		if (result == 0)
-			result = find_lines(image->lines, address, lines);
-		if (errno == ENOMEM)
-			result = -ENOMEM;
-	} else {
-		result = -ENOMEM;
+	if (setjmp(here) != 0) {
+		escape = NULL;
+		return -ENOMEM;
 	}
-	escape = NULL;
-	/* libdw remembers a failure as a lack of lines, so start afresh next time. */
-	if (result < 0) {
-		pfr_lines_free(image->lines);
-		image->lines = NULL;
-	}
-	return result;
-}
+	/* Some of libdw's allocations fail without its handler, and only errno shows that. */
+	errno = 0;
 
-void pfr_lines_free(struct pfr_lines *lines)
-{
-	if (!lines)
-		return;
-	close_file(&lines->own);
-	close_file(&lines->shared);
-	free(lines->units.items);
-	free(lines);
+	const int count = find(lines, address, found);
+
+	escape = NULL;
+	return errno == ENOMEM ? -ENOMEM : count;
 }
 
 #else
 
-int pfr_image_lines(struct pfr_image *image, uint64_t address,
-		    struct pfr_line lines[PFR_INLINE_LIMIT])
+int pfr_lines_new(struct pfr_lines **lines, const struct pfr_search *search,
+		  const struct pfr_elf *elf, const char *path)
 {
-	(void)image, (void)address, (void)lines;
+	(void)search, (void)elf, (void)path;
+	*lines = NULL;
 	return 0;
 }
 
 void pfr_lines_free(struct pfr_lines *lines)
 {
 	(void)lines;
+}
+
+int pfr_lines_find(const struct pfr_lines *lines, uint64_t address,
+		   struct pfr_line found[PFR_INLINE_LIMIT])
+{
+	(void)lines, (void)address, (void)found;
+	return 0;
 }
 
 #endif

@@ -1,6 +1,8 @@
 lib_sources += files(
+  'build_id.c',
   'cfi.c',
-  'debug.c',
+  'cfi_entry.c',
+  'cfi_run.c',
   'demangle.c',
   'elf.c',
   'file.c',
@@ -8,10 +10,13 @@ lib_sources += files(
   'image.c',
   'kallsyms.c',
   'lines.c',
+  'locate.c',
+  'mini_debug.c',
   'plt.c',
   'ranges.c',
   'search.c',
   'symbols.c',
+  'symtab.c',
 )
 
 libelf = dependency('libelf', required: get_option('elfutils'))
@@ -19,6 +24,7 @@ libdw = dependency('libdw', required: get_option('elfutils'))
 zlib = dependency('zlib', required: get_option('elfutils'))
 have_elfutils = libelf.found() and libdw.found() and zlib.found()
 if have_elfutils
+  lib_sources += files('dwarf.c', 'libelf.c')
   lib_args += '-DPFR_HAVE_ELFUTILS'
   lib_deps += [libelf, libdw, zlib]
   pc_requires += ['libdw', 'libelf', 'zlib']

@@ -25,4 +25,9 @@ bool pfr_ranges_sort(pfr_ranges *ranges);
 const struct pfr_range *pfr_ranges_find(const pfr_ranges *ranges, uint64_t address,
 					const struct pfr_range *after);
 
+/* Declares `range`, a pointer to each range that covers `address`, the latest start first. */
+#define PFR_RANGES_FOR_EACH_AT(range, ranges, address)                                             \
+	for (const struct pfr_range *range = pfr_ranges_find(ranges, address, NULL); (range);      \
+	     (range) = pfr_ranges_find(ranges, address, range))
+
 #endif

@@ -47,7 +47,5 @@ struct pfr_row {
 
 /* From .eh_frame or .debug_frame. Returns 1, or 0 if they have no row for `address`. */
 int pfr_cfi_row(struct pfr_image *image, uint64_t address, struct pfr_row *row);
-int pfr_image_load_cfi(struct pfr_image *image);
-void pfr_cfi_free(struct pfr_cfi *cfi);
 
 #endif

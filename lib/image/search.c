@@ -6,10 +6,16 @@
 
 #include "base/error.h"
 #include "base/host.h"
+#include "base/vector.h"
 #include "image/file.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 #define PERF_CACHE_FOLDER "/.debug"
+
+struct pfr_search {
+	char *sysroot;
+	PFR_VECTOR(char *) folders;
+};
 
 static int check_folder(const char *what, const char *path, struct perfring_error *error)
 {
@@ -122,16 +128,23 @@ const char *pfr_search_sysroot(const struct pfr_search *search)
 	return search->sysroot;
 }
 
-/* Opens FOLDER/.build-id/12/3456, with `suffix` after it. */
-static int open_by_build_id(const char *folder, const struct perfring_build_id *id,
-			    const char *suffix)
+const char *pfr_search_folder(const struct pfr_search *search, size_t index)
 {
-	char hex[2 * sizeof(id->bytes) + 1];
+	return index < search->folders.count ? search->folders.items[index] : NULL;
+}
+
+int pfr_search_open_build_id(const char *folder, const struct perfring_build_id *id,
+			     const char *suffix)
+{
+	static const char digits[] = "0123456789abcdef";
+	char hex[2 * sizeof(id->bytes) + 1] = "";
 
 	if (id->size < 2)
 		return -ENOENT;
-	for (size_t i = 0; i < id->size && i < sizeof(id->bytes); i++)
-		snprintf(hex + 2 * i, 3, "%02x", id->bytes[i]);
+	for (size_t i = 0; i < id->size && i < sizeof(id->bytes); i++) {
+		hex[2 * i] = digits[id->bytes[i] >> 4];
+		hex[2 * i + 1] = digits[id->bytes[i] & 15];
+	}
 	return pfr_file_open(0, "%s/.build-id/%.2s/%s%s", folder, hex, hex + 2, suffix);
 }
 
@@ -139,7 +152,7 @@ ssize_t pfr_search_kallsyms(const struct pfr_search *search, const struct perfri
 			    char **text)
 {
 	PFR_FOR_EACH(folder, &search->folders) {
-		const int fd = open_by_build_id(*folder, id, "/kallsyms");
+		const int fd = pfr_search_open_build_id(*folder, id, "/kallsyms");
 		const ssize_t length = fd < 0 ? fd : pfr_read_all(fd, PFR_TABLE_LIMIT, text);
 
 		pfr_close(fd);

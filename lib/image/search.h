@@ -5,12 +5,7 @@
 
 #include <perfring/record.h>
 
-#include "base/vector.h"
-
-struct pfr_search {
-	char *sysroot;		    /* "" for none */
-	PFR_VECTOR(char *) folders; /* each like /usr/lib/debug, or like perf's ~/.debug */
-};
+struct pfr_search;
 
 /*
  * Takes the sysroot and the folders that a user named, either of which may be NULL, and adds the
@@ -22,6 +17,13 @@ void pfr_search_free(struct pfr_search *search);
 
 /* Returns "" if there is none. */
 const char *pfr_search_sysroot(const struct pfr_search *search);
+
+/* Returns a folder like /usr/lib/debug or perf's ~/.debug, or NULL if there are not that many. */
+const char *pfr_search_folder(const struct pfr_search *search, size_t index);
+
+/* Opens FOLDER/.build-id/12/3456, with `suffix` after it. */
+int pfr_search_open_build_id(const char *folder, const struct perfring_build_id *id,
+			     const char *suffix);
 
 /*
  * Reads the copy of kallsyms that perf keeps for the kernel with `id`. Its addresses are those of

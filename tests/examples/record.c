@@ -249,3 +249,57 @@ TEST(the_clock_in_the_header_is_that_of_the_records_in_a_time_namespace)
 	perfring_file_free(file);
 }
 END_TEST
+
+#ifdef PFR_HAVE_ELFUTILS
+/* Whether the recording "out" gives `function`, when it is read with `home` and `options`. */
+static bool finds_name(const char *function, const char *home, const char *options)
+{
+	return strstr(
+		run(0, "HOME=$PWD/%s perfring-dump --folded %s out 2>/dev/null", home, options),
+		function);
+}
+
+TEST(what_perf_finds_in_its_cache_is_found)
+{
+	need_events();
+	test_need_program("perf");
+	test_need_program("unshare");
+	/* Under another host name, so that this machine's kallsyms is not trusted. */
+	run(0, "cp $(command -v spinner) app && unshare -u sh -c 'hostname elsewhere; "
+	       "perf record --no-bpf-event -e cpu-clock -g -o out sh -c "
+	       "\"./app 50; dd if=/dev/zero of=/dev/null bs=1M count=500\"' && rm app");
+	ck_assert(finds_name("spin_inner", ".", "") && finds_name("vfs_read", ".", ""));
+
+	run(0, "mkdir -p other/.debug");
+	ck_assert(!finds_name("spin_inner", "other", "") && !finds_name("vfs_read", "other", ""));
+	/* These are the files that `perf archive` packs, without the time that it takes to. */
+	run(0, "perf buildid-list --with-hits -i out | while read id path; do "
+	       "link=.build-id/$(echo $id | sed 's,..,&/,'); "
+	       "echo $link; realpath --relative-to=.debug .debug/$link; done >manifest");
+	run(0, "tar c -C .debug -T manifest | tar x -C other/.debug");
+	ck_assert(finds_name("spin_inner", "other", "") && finds_name("vfs_read", "other", ""));
+	ck_assert(finds_name("spin_inner", "none", "--sysroot other"));
+	run(0, "HOME=$PWD/other perf script -F ip,sym -i out | grep -q spin_inner");
+
+	/* Another program has taken the copy's place. */
+	run(0, "objcopy -R .note.gnu.build-id other/.debug$PWD/app/*/elf");
+	ck_assert(!finds_name("spin_inner", "other", ""));
+}
+END_TEST
+
+TEST_EACH(a_sysroot_is_believed_only_where_no_build_id_was_recorded, 2)
+{
+	const bool has_build_ids = _i == 1;
+
+	need_events();
+	test_need_program("perf");
+	run(0, "cp $(command -v spinner) app && " PERF_RECORD " -e cpu-clock %s ./app 50",
+	    has_build_ids ? "-o out" : "-B -o out");
+	run(0, "mkdir -p root$PWD && mv app root$PWD");
+	ck_assert(!finds_name("spin_inner", ".", ""));
+	ck_assert(finds_name("spin_inner", ".", "--sysroot root"));
+	run(0, "objcopy -R .note.gnu.build-id root$PWD/app");
+	ck_assert(finds_name("spin_inner", ".", "--sysroot root") == !has_build_ids);
+}
+END_TEST
+#endif

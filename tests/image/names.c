@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Symbols, debug files and source lines, of files that the usual tools made. */
 #include <errno.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -79,6 +80,10 @@ END_TEST
 #define BY_ID                                                                                      \
 	"id=$(readelf -n whole | sed -n 's/.*Build ID: \\(..\\)/\\1\\//p') && "                    \
 	"mkdir -p folder/.build-id/${id%/*} && mv debug folder/.build-id/$id.debug"
+/* As perf's build-id cache holds `file`, under `name`. */
+#define IN_CACHE(file, name)                                                                       \
+	"id=$(readelf -n whole | sed -n 's/.*Build ID: \\(..\\)/\\1\\//p') && "                    \
+	"mkdir -p folder/.build-id/$id && cp " file " folder/.build-id/$id/" name
 #define NO_ID "objcopy -R .note.gnu.build-id library && objcopy -R .note.gnu.build-id debug && "
 #define LINK "objcopy --add-gnu-debuglink=debug library"
 
@@ -88,6 +93,9 @@ static const struct {
 } debug_files[] = {
 	{ BY_ID, true, true },
 	{ "objcopy --compress-debug-sections debug && " BY_ID, true, true },
+	{ IN_CACHE("debug", "debug"), true, true },
+	{ IN_CACHE("whole", "elf"), true, true },
+	{ IN_CACHE("library", "elf"), false, false },
 	{ LINK, true, true },
 	{ LINK " && mkdir .debug && mv debug .debug", true, true },
 	{ LINK " && mkdir -p folder$PWD && mv debug folder$PWD", true, true },
@@ -197,6 +205,72 @@ TEST(cxx_and_rust_names_are_demangled_within_a_limit)
 		end += sprintf(end, "S0_IS%c_S%c_E", *digit, *digit);
 	stpcpy(end, "Evv");
 	ck_assert_uint_eq(strlen(pfr_demangle(bomb, buffer)), PFR_NAME_LIMIT - 1);
+}
+END_TEST
+
+/* Returns `start`, then `piece` `count` times, then `end`. Free it. */
+static char *repeat(const char *start, const char *piece, size_t count, const char *end)
+{
+	char *text = malloc(strlen(start) + count * strlen(piece) + strlen(end) + 1);
+	char *at = stpcpy(text, start);
+
+	for (size_t i = 0; i < count; i++)
+		at = stpcpy(at, piece);
+	stpcpy(at, end);
+	return text;
+}
+
+TEST(a_long_mangled_name_is_demangled_as_by_binutils)
+{
+	char buffer[PFR_NAME_LIMIT], *expected;
+	char *name = repeat("_ZN5outer4callIJ", "N5space8argumentE", 200, "EEEvv");
+
+	test_need_host();
+	test_need_program("c++filt");
+	ck_assert_uint_gt(strlen(name), 3000);
+	ck_assert_int_eq(
+		test_shell(&expected, "printf %%s %s | c++filt -p --no-recurse-limit", name), 0);
+	ASSERT_HAS(expected, "outer::call<space::argument, ");
+	ck_assert_str_eq(pfr_demangle(name, buffer), expected);
+	free(expected);
+	free(name);
+}
+END_TEST
+
+/* The deepest nesting that a length allows must never overflow the stack, whatever its size. */
+static void *demangle_long_names(void *unused)
+{
+	char buffer[PFR_NAME_LIMIT];
+	char *parameters = repeat("_ZN5outer4callE", "N5space8argumentE", 1000, "");
+
+	ck_assert_str_eq(pfr_demangle(parameters, buffer), "outer::call");
+	free(parameters);
+	for (size_t depth = 1100; depth < 200000; depth += depth / 2) {
+		char *pointers = repeat("_Z1fI", "P", depth, "iE");
+		char *expressions = repeat("_Z1fIX", "ng", depth / 2, "Li1EEE");
+		char *packs = repeat("_Z1fI", "J", depth, "");
+
+		pfr_demangle(pointers, buffer);
+		pfr_demangle(expressions, buffer);
+		pfr_demangle(packs, buffer);
+		free(pointers);
+		free(expressions);
+		free(packs);
+	}
+	return unused;
+}
+
+TEST_EACH(long_names_are_safe_on_a_small_stack_too, 3)
+{
+	static const size_t stack_sizes[] = { 512 << 10, 2 << 20, 8 << 20 };
+	pthread_attr_t attributes;
+	pthread_t thread;
+
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, stack_sizes[_i]);
+	ck_assert_int_eq(pthread_create(&thread, &attributes, demangle_long_names, NULL), 0);
+	pthread_join(thread, NULL);
+	pthread_attr_destroy(&attributes);
 }
 END_TEST
 #endif

@@ -72,11 +72,13 @@ TEST_EACH(every_row_is_libdws, 2)
 	const char *path =
 		_i ? rig_build("arm64", "aarch64-linux-gnu-gcc -O2 -static") : libc_path();
 	struct pfr_image *image = open_image(path);
-	Elf *elf = elf_begin(image->fd, ELF_C_READ, NULL);
+	Elf *elf = elf_begin(pfr_image_fd(image), ELF_C_READ, NULL);
 	Dwarf_CFI *cfi = dwarf_getcfi_elf(elf);
+	struct pfr_elf *file;
 	size_t rows = 0;
 
-	PFR_FOR_EACH(segment, &image->segments) {
+	ck_assert_int_eq(pfr_elf_new(&file, pfr_file_open(0, "%s", path)), 0);
+	PFR_FOR_EACH(segment, &pfr_elf_headers(file)->segments) {
 		const uint64_t end = segment->extent.address + segment->extent.size;
 
 		for (uint64_t at = segment->extent.address, next; segment->executable && at < end;
@@ -101,6 +103,7 @@ TEST_EACH(every_row_is_libdws, 2)
 	ck_assert_uint_gt(rows, 3000);
 	dwarf_cfi_end(cfi);
 	elf_end(elf);
+	pfr_elf_free(file);
 	pfr_image_free(image);
 }
 END_TEST

@@ -6,8 +6,8 @@
 #include "base/error.h"
 #include "file/write/build_ids.h"
 #include "file/write/encode.h"
+#include "image/build_id.h"
 #include "image/file.h"
-#include "image/identity.h"
 #include "image/kallsyms.h"
 
 static int build_mapping(struct pfr_builder *records, const struct pfr_events *events,

@@ -6,8 +6,7 @@
 #include "base/error.h"
 #include "file/write/build_ids.h"
 #include "file/write/encode.h"
-#include "image/file.h"
-#include "image/image.h"
+#include "image/elf.h"
 
 /* What is known of one file. All of it is zero if the file could not be read. */
 struct program {
@@ -69,7 +68,7 @@ void pfr_programs_free(struct pfr_programs *programs)
 	free(programs);
 }
 
-static void describe(struct program *program, const struct pfr_image *elf)
+static void describe(struct program *program, const struct pfr_elf_headers *elf)
 {
 	program->build_id = elf->build_id;
 	PFR_FOR_EACH(segment, &elf->segments) {
@@ -80,7 +79,7 @@ static void describe(struct program *program, const struct pfr_image *elf)
 				program->code = extent;
 		} else if (segment == elf->segments.items) {
 			program->headers = extent;
-		} else if (elf->eh_frame_header.address - extent.address < extent.size) {
+		} else if (pfr_extent_holds(&extent, elf->eh_frame_header.address)) {
 			program->unwind_tables = extent;
 		}
 	}
@@ -91,17 +90,13 @@ static int read_program(struct program *program, const struct perfring_mmap *map
 {
 	const bool is_vdso = mapping->filename[0] != '/';
 	const int fd = is_vdso ? pfr_file_from_vdso() : pfr_file_open_mapped(mapping, mapping->pid);
-	struct pfr_image *elf;
-
-	if (fd < 0)
-		return pfr_shortage(fd);
-
-	const int ret = pfr_image_new(&elf, fd, "", NULL);
+	struct pfr_elf *elf;
+	const int ret = pfr_elf_new(&elf, fd);
 
 	if (ret < 0)
 		return pfr_shortage(ret);
-	describe(program, elf);
-	pfr_image_free(elf);
+	describe(program, pfr_elf_headers(elf));
+	pfr_elf_free(elf);
 	return 0;
 }
 
