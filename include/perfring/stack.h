@@ -4,11 +4,15 @@
  *
  * Pass every record to `perfring_system_update`, in time order, and each sample to
  * `perfring_system_stack`. Stacks are interned, so count them by pointer or by id, and name their
- * frames when you report. Stacks, symbols and source lines live as long as the system, whatever
- * becomes of the process.
+ * frames when you report. Stacks, symbols, modules and source lines live as long as the system,
+ * whatever becomes of the process.
  *
- * A file is used only if its build id or its inode matches the mapping, and kernel names only for
- * records of this boot. Nothing is fetched from the network.
+ * A file is used only if its build id or its inode matches the mapping, or if a recording gives no
+ * build id and your `sysroot` has the file. Kernel names come from this boot, or from perf's copy
+ * for the recorded kernel. Nothing is fetched from the network.
+ *
+ * A system keeps files open, and belongs to the process that made it. A forked child may free its
+ * copy. There, every call that takes an error fails with -EPERM.
  */
 #ifndef PERFRING_STACK_H
 #define PERFRING_STACK_H
@@ -19,6 +23,7 @@
 extern "C" {
 #endif
 
+/** What is known of the traced machine. One thread may use it at a time. */
 struct perfring_system;
 
 /** What turns registers and stack memory into frames. */
@@ -40,7 +45,7 @@ PERFRING_API int perfring_system_new(struct perfring_system **system,
 				     const struct perfring_system_options *options,
 				     struct perfring_error *error);
 
-/** Frees a system, with its stacks, symbols and source lines. */
+/** Frees a system, with its stacks, symbols, modules and source lines. */
 PERFRING_API void perfring_system_free(struct perfring_system *system);
 
 /** Learns from FORK, EXIT, COMM, MMAP, MMAP2 and KSYMBOL records, and ignores the others. */
@@ -49,15 +54,17 @@ PERFRING_API int perfring_system_update(struct perfring_system *system,
 					struct perfring_error *error);
 
 /**
- * Returns the name that thread `tid` has now, or NULL if no record has given one. It is valid
- * until the next update or outside read. The last 256 threads to exit are still known.
+ * Returns the name that thread `tid` has now, or NULL if no record has given one. The last 1,024
+ * threads to exit are still known. The name is valid until the next `perfring_system_update`,
+ * `perfring_system_read_stack` or `perfring_system_frame`.
  */
 PERFRING_API const char *perfring_system_thread_name(const struct perfring_system *system,
 						     pid_t tid);
 
 /**
- * A place in code: the instruction that was running, or the last byte of a call. Within one system
- * the same place has the same value in every process, so a frame can be a key. It is never 0.
+ * A place in code: the instruction that was running, or a byte of the call that a caller is in.
+ * Within one system, a place in a file or in the kernel has the same value in every process, so a
+ * frame can be a key. It is never 0.
  */
 typedef uint64_t perfring_frame;
 
@@ -79,7 +86,7 @@ PERFRING_API int perfring_system_frame(struct perfring_system *system, pid_t pid
 				       enum perfring_mode mode, uint64_t address,
 				       perfring_frame *frame, struct perfring_error *error);
 
-/** Why a stack ends where it does. From PERFRING_STOP_MEMORY on, it is cut short of its root. */
+/** Why a stack ends where it does. From PERFRING_STOP_MEMORY on, its outer frames are missing. */
 enum perfring_stop {
 	PERFRING_STOP_ROOT,	   /* the thread's outermost frame */
 	PERFRING_STOP_CALLCHAIN,   /* the sample's own frames ended, and do not say why */
@@ -88,7 +95,7 @@ enum perfring_stop {
 	PERFRING_STOP_UNMAPPED,	   /* an address in no executable mapping */
 	PERFRING_STOP_NO_FILE,	   /* the mapped file is missing, or is another file now */
 	PERFRING_STOP_NO_RULE,	   /* no usable unwind table, and no frame pointer */
-	PERFRING_STOP_REGISTER,	   /* a rule needs a register whose value is unknown */
+	PERFRING_STOP_REGISTER,	   /* finding the caller takes a register that is unknown */
 	PERFRING_STOP_ARCHITECTURE /* neither x86-64 nor arm64 code */
 };
 
@@ -105,9 +112,11 @@ struct perfring_stack {
 };
 
 /**
- * Gives the stack of a sample. User frames are unwound from its registers and stack dump if it has
- * them, and are its callchain's otherwise; with neither, the stack is the sampled address. Fails
- * with -EINVAL for a record that is not a SAMPLE or CALLCHAIN_DEFERRED.
+ * Gives the stack of a sample. Its user frames come from the first of these that it has: registers
+ * with a stack dump, a branch stack of calls, a callchain, or the sampled address alone. The stack
+ * of a precise sample is that of its exact `ip`.
+ *
+ * Fails with -EINVAL for a record that is not a SAMPLE or CALLCHAIN_DEFERRED.
  */
 PERFRING_API int perfring_system_stack(struct perfring_system *system,
 				       const struct perfring_record *record,
@@ -128,8 +137,10 @@ PERFRING_API int perfring_system_read_stack(struct perfring_system *system, pid_
 /**
  * Writes `stack` as a callchain with the addresses that its frames have now in process `pid`.
  * A sample that holds only this callchain gives the same stack again, `stop` included, and perf
- * reads it. The entries are valid until the next call on the system. Fails with -ENOENT if the
- * process does not map one of the frames.
+ * reads it. The entries are valid until you call this again.
+ *
+ * Fails with -ENOENT if the process does not map one of the frames, and with -EMSGSIZE if the
+ * callchain would not fit a record.
  */
 PERFRING_API int perfring_system_callchain(struct perfring_system *system,
 					   const struct perfring_stack *stack, pid_t pid,
@@ -138,14 +149,14 @@ PERFRING_API int perfring_system_callchain(struct perfring_system *system,
 
 /** A function, or an address that no symbol covers. Only the library makes one. */
 struct perfring_symbol {
-	const char *name;    /* demangled; else "libc.so.6+0x2724a" or "[unknown]" */
+	const char *name;    /* demangled, or such as "libc.so.6+0x2724a" and "[unknown]" */
 	const char *mangled; /* as the symbol table has it, or NULL if no symbol covers the frame */
 	const char *path;    /* the mapped file, or such as "[kernel]", "[vdso]" and "[jit]" */
 	uint32_t id;	     /* counts from 0 as symbols are first seen */
 	bool lacks_file;     /* the file is missing, or is another file now */
 	/*
-	 * Where the function is, as perfring_system_module gives addresses. Both are 0 if no symbol
-	 * covers the frame, and for JIT code, where one function has many places.
+	 * Where the function is, as `perfring_system_module` gives addresses. Both are 0 if no
+	 * symbol covers the frame, and for JIT code, where one function has many places.
 	 */
 	uint64_t start, size;
 };
@@ -159,7 +170,7 @@ PERFRING_API int perfring_system_symbol(struct perfring_system *system, perfring
 					const struct perfring_symbol **symbol,
 					struct perfring_error *error);
 
-/** Returns a frame's offset in its file; in the kernel and in JIT code, its address. */
+/** Returns a frame's offset in its file, or its address if it is in the kernel or in JIT code. */
 PERFRING_API uint64_t perfring_system_offset(const struct perfring_system *system,
 					     perfring_frame frame);
 

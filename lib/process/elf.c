@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/host.h"
+#include "process/text.h"
 #include "task/procfs.h"
 
 /* Reading the symbols of a larger file in the middle of a trace could let the rings overflow. */
@@ -35,11 +36,6 @@ struct pfr_mapped_files {
 static struct elf_module *elf_of(const struct pfr_module *module)
 {
 	return (struct elf_module *)module;
-}
-
-static bool starts_with(const char *text, const char *start)
-{
-	return strncmp(text, start, strlen(start)) == 0;
 }
 
 /* Finding the file. Each of the open_ functions returns a descriptor or a negative errno. */
@@ -266,10 +262,10 @@ static int elf_reopen(struct pfr_module *module)
 /* Package managers rename a new file into place, which leaves the open one as it was. */
 static bool is_packaged(const char *path)
 {
-	if (starts_with(path, "/usr/"))
-		return !starts_with(path, "/usr/local/");
-	return starts_with(path, "/lib") || starts_with(path, "/bin/") ||
-	       starts_with(path, "/sbin/");
+	if (pfr_starts_with(path, "/usr/"))
+		return !pfr_starts_with(path, "/usr/local/");
+	return pfr_starts_with(path, "/lib") || pfr_starts_with(path, "/bin/") ||
+	       pfr_starts_with(path, "/sbin/");
 }
 
 /* Symbols can usually wait for the report, but not if `cp` may write over the file before then. */

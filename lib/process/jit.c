@@ -11,6 +11,7 @@
 
 #include "base/host.h"
 #include "process/perf_map.h"
+#include "process/text.h"
 #include "task/blocked.h"
 #include "task/procfs.h"
 
@@ -95,8 +96,7 @@ static int check_landmark(const struct perfring_record *record, void *context)
 	const struct perfring_mmap *map = &record->mmap;
 	struct landmark *landmark = context;
 
-	if (map->addr == landmark->address &&
-	    strncmp(map->filename, landmark->path, strlen(landmark->path)) == 0)
+	if (map->addr == landmark->address && pfr_starts_with(map->filename, landmark->path))
 		landmark->is_there = true;
 	return 0;
 }
@@ -215,15 +215,19 @@ static int read_maps(struct jit *jit)
 {
 	int ret = read_map(jit);
 
-	for (struct jit *heir = jit; ret >= 0 && heir->parent; heir = heir->parent) {
+	if (ret < 0)
+		return ret;
+	for (struct jit *heir = jit; heir->parent; heir = heir->parent) {
 		if (heir->parent->map && heir->parent->read_at >= heir->fork.latest)
 			continue;
 		ret = open_map_now_and_then(heir->parent);
 		if (ret < 0)
 			return ret;
 		ret = read_map(heir->parent);
+		if (ret < 0)
+			return ret;
 	}
-	return ret;
+	return 0;
 }
 
 static struct pfr_perf_map_answer look_up(const struct jit *jit, uint64_t address,

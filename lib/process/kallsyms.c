@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "image/kallsyms.h"
+#include "process/text.h"
 
 /* kallsyms has no sizes, and the last symbol of a module has no neighbour to end it. */
 #define CORE_FUNCTION_LIMIT (1U << 20)
@@ -25,16 +26,11 @@ struct selection {
 	uint64_t shift; /* to add to their addresses */
 };
 
-static bool starts_with(const char *text, const char *start)
-{
-	return strncmp(text, start, strlen(start)) == 0;
-}
-
 static enum symbol_kind kind_of(char type, const char *name)
 {
 	if (type != 't' && type != 'T' && type != 'w' && type != 'W')
 		return BOUNDARY;
-	if (name[0] != '_' || starts_with(name, PADDING_PREFIX))
+	if (name[0] != '_' || pfr_starts_with(name, PADDING_PREFIX))
 		return FUNCTION;
 	if (strcmp(name, "_etext") == 0 || strcmp(name, "_einittext") == 0)
 		return BOUNDARY;
@@ -50,7 +46,7 @@ static bool is_selected(const struct pfr_kallsym *symbol, struct selection selec
 	if (!symbol->module)
 		return true;
 	/* BPF programs and the kernel's own trampolines are tagged like modules. */
-	if (starts_with(symbol->module, "[bpf]") || starts_with(symbol->module, "[__"))
+	if (pfr_starts_with(symbol->module, "[bpf]") || pfr_starts_with(symbol->module, "[__"))
 		return selection.others;
 	return selection.modules;
 }
@@ -93,7 +89,7 @@ static bool find_shift(const struct pfr_symbols *recorded, const char *text, uin
 	PFR_FOR_EACH(mapping, &recorded->ranges) {
 		const char *name = pfr_symbol_name(recorded, mapping);
 
-		if (!starts_with(name, PFR_KERNEL_NAME))
+		if (!pfr_starts_with(name, PFR_KERNEL_NAME))
 			continue;
 
 		const uint64_t listed = pfr_kallsyms_find(text, name + strlen(PFR_KERNEL_NAME));
@@ -130,7 +126,7 @@ static bool is_loaded_at(const char *modules, const char *path, uint64_t address
 
 static bool is_module_path(const char *path)
 {
-	return !starts_with(path, PFR_KERNEL_NAME) && (*path == '[' || strstr(path, ".ko"));
+	return !pfr_starts_with(path, PFR_KERNEL_NAME) && (*path == '[' || strstr(path, ".ko"));
 }
 
 /* Returns 1 if the recording lists modules, and each of them is still where it was. */
@@ -265,7 +261,7 @@ const struct pfr_range *pfr_kernel_symbols_find(const struct pfr_symbols *symbol
 	 * A callchain does not say which of its addresses were interrupted. One at the start of a
 	 * function is taken for a return address, which puts its frame in the padding before it.
 	 */
-	if (symbol && starts_with(pfr_symbol_name(symbols, symbol), PADDING_PREFIX))
+	if (symbol && pfr_starts_with(pfr_symbol_name(symbols, symbol), PADDING_PREFIX))
 		return best_at(symbols, symbol->start + symbol->size);
 	return symbol;
 }

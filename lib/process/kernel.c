@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "image/kallsyms.h"
 #include "process/kallsyms.h"
+#include "process/text.h"
 
 #define RELOAD_AFTER (10 * PFR_SECOND)
 #define KERNEL_DEPTH_LIMIT 128U
@@ -60,7 +61,7 @@ int pfr_kernel_map(struct pfr_module *module, const struct perfring_mmap *map)
 {
 	/* The core's mapping has a symbol's name after its own, and that symbol's address as
 	 * offset. */
-	const bool is_core = strncmp(map->filename, PFR_KERNEL_NAME, strlen(PFR_KERNEL_NAME)) == 0;
+	const bool is_core = pfr_starts_with(map->filename, PFR_KERNEL_NAME);
 	const struct pfr_range range = { .start = is_core ? map->pgoff : map->addr };
 
 	return add_range(&kernel_of(module)->recorded, range, map->filename);

@@ -9,6 +9,7 @@
 #include "process/elf.h"
 #include "process/jit.h"
 #include "process/kernel.h"
+#include "process/text.h"
 #include "task/procfs.h"
 
 struct thread {
@@ -356,18 +357,13 @@ static int learn_exit(struct pfr_processes *processes, const struct perfring_tas
 
 /* MMAP and MMAP2. */
 
-static bool starts_with(const char *text, const char *start)
-{
-	return strncmp(text, start, strlen(start)) == 0;
-}
-
 static bool is_anonymous(const char *path)
 {
 	static const char *const starts[] = { "//anon", "/dev/zero", "/anon_hugepage", "/SYSV",
 					      "[anon",	"[heap]",    "[stack" };
 
 	for (size_t i = 0; i < PFR_COUNT(starts); i++)
-		if (starts_with(path, starts[i]))
+		if (pfr_starts_with(path, starts[i]))
 			return true;
 	return !*path;
 }
@@ -402,7 +398,7 @@ static int choose_module(struct pfr_processes *processes, struct process *proces
 	if (ret < 0 || !file)
 		return ret;
 	/* Some runtimes write their code into a memfd, and others load libraries from one. */
-	if (starts_with(map->filename, "/memfd:") && !pfr_elf_module_has_file(file))
+	if (pfr_starts_with(map->filename, "/memfd:") && !pfr_elf_module_has_file(file))
 		return choose_jit(processes, process, mapping);
 	mapping->module = file;
 	mapping->bias = file->first + map->pgoff - map->addr;

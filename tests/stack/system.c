@@ -176,6 +176,21 @@ TEST(callchains_keep_their_contexts_and_say_why_they_end)
 }
 END_TEST
 
+TEST(a_callchain_at_this_machines_own_limit_is_cut)
+{
+	static const uint64_t entries[] = { 1, 2, 3, 4, 5 };
+
+	test_write_file(test_scratch("proc/sys/kernel/perf_event_max_stack"), "5\n", 2);
+	setenv("PERFRING_PROCFS", test_scratch("proc"), 1);
+
+	struct perfring_system *system = rig_system(NULL);
+
+	ck_assert(!rig_chain(system, PARENT, entries, 4)->cut);
+	ck_assert(rig_chain(system, PARENT, entries, 5)->cut);
+	perfring_system_free(system);
+}
+END_TEST
+
 #ifdef __x86_64__
 TEST(an_unwind_says_why_it_stopped)
 {

@@ -287,6 +287,20 @@ TEST(kernel_module_and_bpf_names)
 }
 END_TEST
 
+/* Nothing after the first zeros is read, so the line that no kernel would write stays unseen. */
+TEST(kallsyms_is_not_read_through_by_those_who_see_no_addresses)
+{
+	static const char zeros[] = "0000000000000000 T _text\n"
+				    "ffffffff81000000 T unseen\n";
+	struct perfring_system *system = rig_system(NULL);
+
+	fake_kernel();
+	test_write_file(test_scratch("proc/kallsyms"), zeros, strlen(zeros));
+	ASSERT_HAS(rig_name(system, 0, 0xffffffff81000010), "[kernel]+");
+	perfring_system_free(system);
+}
+END_TEST
+
 static const struct {
 	const char *host, *release, *boot; /* NULL for this machine's */
 	uint64_t text, module;
