@@ -138,14 +138,29 @@ static int end_windows_before(struct perfring_sleeps *sleeps, uint64_t time,
 	return 0;
 }
 
+/* The trace begins with the first record which shows that switches are being recorded. */
+static bool can_start_clock(const struct pfr_roles *roles, const struct perfring_record *record)
+{
+	/* perf turns its side band on long before its tracepoints. */
+	if (!roles->has_switch_records && !roles->from_tracer)
+		return record->type == PERF_RECORD_SAMPLE;
+	/* simpleperf dates a mapping of JIT code by when that was compiled, maybe hours before. */
+	return record->type != PERF_RECORD_MMAP && record->type != PERF_RECORD_MMAP2;
+}
+
 /* The clock never goes back: a late record counts as of now, so no duration is negative. */
-static int advance_clock(struct perfring_sleeps *sleeps, uint64_t time,
+static int advance_clock(struct perfring_sleeps *sleeps, const struct perfring_record *record,
 			 struct perfring_error *error)
 {
+	const uint64_t time = record->time;
+
 	if (time <= sleeps->context.window.end || time > INT64_MAX)
 		return 0;
-	if (PFR_UNLIKELY(!sleeps->context.started_at))
+	if (PFR_UNLIKELY(!sleeps->context.started_at)) {
+		if (!can_start_clock(&sleeps->roles, record))
+			return 0;
 		start_clock(sleeps, time);
+	}
 	if (sleeps->context.options.interval_ns) {
 		const int ret = end_windows_before(sleeps, time, error);
 
@@ -441,7 +456,8 @@ static int take_record(struct perfring_sleeps *sleeps, const struct perfring_rec
 	case PERF_RECORD_COMM:
 		return pfr_threads_comm(sleeps->threads, record, error);
 	case PERF_RECORD_EXIT:
-		return pfr_threads_exit(sleeps->threads, record->task.tid, true, error);
+		return pfr_threads_exit(sleeps->threads, record->task.tid,
+					sleeps->context.started_at > 0, error);
 	case PERF_RECORD_LOST:
 		return take_loss(sleeps, record, error);
 	default:
@@ -467,7 +483,7 @@ int perfring_sleeps_update(struct perfring_sleeps *sleeps, const struct perfring
 		if (ret < 0 || record->event >= sleeps->roles.events.count)
 			return ret;
 	}
-	ret = advance_clock(sleeps, record->time, error);
+	ret = advance_clock(sleeps, record, error);
 	if (ret < 0)
 		return ret;
 

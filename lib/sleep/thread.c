@@ -35,7 +35,8 @@ struct pfr_thread {
 	int32_t cpu;		/* while it runs, or -1 if that is unknown */
 	bool began_unseen;	/* the phase really began before `began` */
 	bool is_only_described;
-	bool has_skipped; /* in this window */
+	bool has_old_program; /* it runs what it ran before the trace */
+	bool has_skipped;     /* in this window */
 	struct facts facts;
 	struct pfr_wakeup wakeup;
 };
@@ -73,6 +74,7 @@ struct pfr_thread *pfr_thread_new(struct pfr_thread_context *context, pid_t pid,
 		.serial = serial,
 		.cpu = -1,
 		.is_only_described = phase == PFR_PHASE_UNSEEN,
+		.has_old_program = phase == PFR_PHASE_UNSEEN,
 	};
 	begin_phase(thread, phase);
 	thread->began_unseen = phase == PFR_PHASE_UNSEEN;
@@ -103,12 +105,6 @@ void pfr_thread_start_clock(struct pfr_thread *thread)
 void pfr_thread_set_serial(struct pfr_thread *thread, uint32_t serial)
 {
 	thread->serial = serial;
-}
-
-void pfr_thread_saw_running(struct pfr_thread *thread)
-{
-	if (thread->phase == PFR_PHASE_UNSEEN)
-		thread->phase = PFR_PHASE_RUNNING;
 }
 
 static bool passes_filters(const struct perfring_sleeps_options *options, uint64_t length)
@@ -459,6 +455,23 @@ int pfr_thread_give_totals(struct pfr_thread *thread, struct perfring_error *err
 	thread->totals = (struct perfring_thread){ .pid = totals.pid, .tid = totals.tid };
 	thread->has_skipped = false;
 	return pfr_results_thread(thread->context->results, &totals, false, error);
+}
+
+int pfr_thread_exec(struct pfr_thread *thread, struct perfring_error *error)
+{
+	const bool had_old_program = thread->has_old_program;
+
+	thread->has_old_program = false;
+	if (thread->phase == PFR_PHASE_UNSEEN)
+		thread->phase = PFR_PHASE_RUNNING;
+	if (!had_old_program || thread->totals.asleep == 0 || thread->context->window.from_tracer)
+		return 0;
+
+	/*
+	 * perf keeps its command's process asleep, as "perf-exec", while it is already recording
+	 * the whole system. That sleep is not the command's, so it stays under the old name.
+	 */
+	return pfr_thread_give_totals(thread, error);
 }
 
 int pfr_thread_exit(struct pfr_thread *thread, bool is_now, struct perfring_error *error)

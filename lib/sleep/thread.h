@@ -24,7 +24,7 @@ struct pfr_thread_context {
 	struct perfring_sleeps_options options;
 	struct perfring_window window; /* its end is the join's clock, which threads call now */
 	struct pfr_results *results;
-	uint64_t started_at; /* 0 until a record has had a time */
+	uint64_t started_at; /* 0 until the clock has started */
 	bool is_finishing;
 	bool stacks_are_off;
 };
@@ -46,8 +46,7 @@ void pfr_thread_start_clock(struct pfr_thread *thread);
 
 void pfr_thread_set_serial(struct pfr_thread *thread, uint32_t serial);
 
-/* It has written a record, so it is on a CPU. */
-void pfr_thread_saw_running(struct pfr_thread *thread);
+int pfr_thread_exec(struct pfr_thread *thread, struct perfring_error *error);
 
 /* `cpu` is -1 if that is unknown. */
 int pfr_thread_switch_in(struct pfr_thread *thread, int32_t cpu, struct perfring_error *error);

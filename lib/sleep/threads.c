@@ -187,11 +187,18 @@ int pfr_threads_switch(struct pfr_threads *threads, const struct perfring_record
 	return 0;
 }
 
+/* Whether the record tells of something that happened before the trace. */
+static bool is_past(const struct pfr_threads *threads, const struct perfring_record *record)
+{
+	return record->time == 0 || threads->context->started_at == 0;
+}
+
 int pfr_threads_fork(struct pfr_threads *threads, const struct perfring_record *record,
 		     struct perfring_error *error)
 {
 	const struct perfring_task *task = &record->task;
-	const bool is_description = record->misc & PERF_RECORD_MISC_FORK_EXEC || record->time == 0;
+	const bool is_description =
+		record->misc & PERF_RECORD_MISC_FORK_EXEC || is_past(threads, record);
 
 	if (task->tid <= 0)
 		return 0;
@@ -239,7 +246,7 @@ static int take_exec_of_unknown(struct pfr_threads *threads, const struct perfri
 int pfr_threads_comm(struct pfr_threads *threads, const struct perfring_record *record,
 		     struct perfring_error *error)
 {
-	const bool is_exec = record->misc & PERF_RECORD_MISC_COMM_EXEC;
+	const bool is_exec = record->misc & PERF_RECORD_MISC_COMM_EXEC && !is_past(threads, record);
 	struct pfr_thread *thread = pfr_threads_find(threads, record->comm.tid);
 
 	if (!thread) {
@@ -248,9 +255,7 @@ int pfr_threads_comm(struct pfr_threads *threads, const struct perfring_record *
 		return take_exec_of_unknown(threads, &record->comm, error);
 	}
 	pfr_thread_set_serial(thread, ++threads->last_serial);
-	if (is_exec)
-		pfr_thread_saw_running(thread);
-	return 0;
+	return is_exec ? pfr_thread_exec(thread, error) : 0;
 }
 
 void pfr_threads_start_clock(struct pfr_threads *threads)

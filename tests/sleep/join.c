@@ -79,6 +79,14 @@ TEST(sleeps_are_clipped_to_the_trace)
 	ck_assert(outcome.last.clipped);
 }
 
+TEST(an_old_mapping_does_not_start_the_trace)
+{
+	stage_open(DEFAULTS, CAST_TRACER, 0);
+	PLAY({ 0, ACT_DESCRIBE, 1 }, { 5, ACT_MAP, 1 }, { 1000, ACT_IN, 1 }, { 1200, ACT_EXIT, 1 });
+	assert_totals(1, 200, 0, 0, 0);
+	ck_assert_uint_eq(outcome.window.start, 1000);
+}
+
 TEST(an_outside_read_that_may_be_of_another_sleep_is_dropped)
 {
 	stage_open(DEFAULTS, CAST_TRACER, 0);
@@ -201,7 +209,7 @@ TEST(time_that_a_cpu_was_not_watched_is_unknown)
 TEST_EACH(sched_switch_alone_gives_durations, 2)
 {
 	stage_open(DEFAULTS, _i ? CAST_PERF_SCHEDSTAT : CAST_PERF_TRACEPOINTS, 0);
-	PLAY({ 100, ACT_EXEC, 1 }, { 200, ACT_SAMPLE, 1, 3, 1, .next = 7 },
+	PLAY({ 100, ACT_SAMPLE, 0 }, { 100, ACT_EXEC, 1 }, { 200, ACT_SAMPLE, 1, 3, 1, .next = 7 },
 	     { 650, ACT_INTERRUPT, 0, 4, 1 }, { 700, ACT_SAMPLE, 0, 0, 0, .next = 1 },
 	     { 800, ACT_SAMPLE, 1, 4, 0 }, { 850, ACT_SAMPLE, 0, 0, 0, .next = 1 },
 	     { 900, ACT_EXIT, 1 });
@@ -212,11 +220,21 @@ TEST_EACH(sched_switch_alone_gives_durations, 2)
 	ck_assert(!outcome.window.by_schedstat && !outcome.window.from_tracer);
 }
 
+TEST(the_wait_of_perfs_child_before_its_exec_has_a_row_of_its_own)
+{
+	stage_open(DEFAULTS, CAST_PERF_TRACEPOINTS, 0);
+	PLAY({ 10, ACT_FORK, 1 }, { 100, ACT_SAMPLE, 0 }, { 400, ACT_SAMPLE, 0, .next = 1 },
+	     { 450, ACT_EXEC, 1 }, { 500, ACT_SAMPLE, 1, 3, 1 }, { 700, ACT_SAMPLE, 0, .next = 1 },
+	     { 750, ACT_EXEC, 1 }, { 800, ACT_EXIT, 1 });
+	assert_totals(1, 200, 500, 0, 0);
+	ck_assert_uint_eq(outcome.rows, 2);
+}
+
 TEST(switches_out_alone_are_no_evidence)
 {
 	stage_open(DEFAULTS, CAST_PERF_TRACEPOINTS, 0);
-	PLAY({ 100, ACT_EXEC, 1 }, { 200, ACT_SAMPLE, 1, 3, 1 }, { 700, ACT_SAMPLE, 1, 3, 1 },
-	     { 900, ACT_EXIT, 1 });
+	PLAY({ 100, ACT_SAMPLE, 0 }, { 100, ACT_EXEC, 1 }, { 200, ACT_SAMPLE, 1, 3, 1 },
+	     { 700, ACT_SAMPLE, 1, 3, 1 }, { 900, ACT_EXIT, 1 });
 	assert_totals(1, 100, 0, 0, 700);
 	ck_assert(outcome.window.evidence == PERFRING_EVIDENCE_NONE);
 }
@@ -224,8 +242,9 @@ TEST(switches_out_alone_are_no_evidence)
 TEST(schedstat_needs_no_switch_records)
 {
 	stage_open(DEFAULTS, CAST_PERF_SCHEDSTAT, 0);
-	PLAY({ 100, ACT_EXEC, 1 }, { 200, ACT_SAMPLE, 1, 3, 1 }, { 500, ACT_STAT, 1, 0, 300 },
-	     { 600, ACT_SAMPLE, 1, 4, 1 }, { 800, ACT_STAT, 1, 0, 200 }, { 900, ACT_EXIT, 1 });
+	PLAY({ 100, ACT_SAMPLE, 0 }, { 100, ACT_EXEC, 1 }, { 200, ACT_SAMPLE, 1, 3, 1 },
+	     { 500, ACT_STAT, 1, 0, 300 }, { 600, ACT_SAMPLE, 1, 4, 1 },
+	     { 800, ACT_STAT, 1, 0, 200 }, { 900, ACT_EXIT, 1 });
 	ck_assert(outcome.by_place[3] == 300 && outcome.by_place[4] == 200);
 	ck_assert(outcome.window.by_schedstat && outcome.window.missed == 0);
 	assert_totals(1, 100, 500, 0, 200);

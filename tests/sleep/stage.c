@@ -201,6 +201,7 @@ void stage_play(struct step step)
 		[ACT_DESCRIBE] = { PERF_RECORD_FORK, PERF_RECORD_MISC_FORK_EXEC },
 		[ACT_EXEC] = { PERF_RECORD_COMM, PERF_RECORD_MISC_COMM_EXEC },
 		[ACT_EXIT] = { PERF_RECORD_EXIT },
+		[ACT_MAP] = { PERF_RECORD_MMAP, PERF_RECORD_MISC_USER },
 		[ACT_LOST] = { PERF_RECORD_LOST },
 	};
 	const uint64_t chain[] = { PERF_CONTEXT_KERNEL, KERNEL_BASE + step.place * PLACE_STRIDE };
@@ -215,6 +216,9 @@ void stage_play(struct step step)
 
 	if (step.act == ACT_EXEC)
 		record.comm = (struct perfring_comm){ 1, step.tid, step.value ? "other" : "name" };
+	else if (step.act == ACT_MAP)
+		record.mmap = (struct perfring_mmap){ 1, step.tid, PLACE_STRIDE, PLACE_STRIDE,
+						      .filename = "[map]" };
 	else if (step.act == ACT_LOST)
 		record.lost.lost = step.value;
 	else if (record.type)

@@ -25,6 +25,7 @@ enum act {
 	ACT_EXEC, /* a `value` gives the thread another name than the rest have */
 	ACT_EXIT,
 	ACT_LOST,
+	ACT_MAP,
 	ACT_COUNT,
 };
 
