@@ -423,8 +423,9 @@ bool pfr_matcher_add(struct pfr_matcher *matcher, struct pfr_population unit)
 struct pfr_matches pfr_matcher_finish(struct pfr_matcher *matcher)
 {
 	PFR_FOR_EACH(site, &matcher->sites) {
-		const double error = site->bias + STANDARD_ERRORS * square_root(site->variance);
-		const double unsure_time = error - TOLERANCE * matcher->time;
+		const double error = STANDARD_ERRORS * square_root(site->variance);
+		const double unsure_time =
+			site->bias + PFR_MAX(error - TOLERANCE * matcher->time, 0);
 
 		if (unsure_time > 0 && site->time > 0)
 			site->unsure_part = PFR_MIN(unsure_time / site->time, 1);
