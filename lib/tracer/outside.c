@@ -42,29 +42,13 @@ static bool may_see_kernel_stacks(void)
 	return pfr_read_text(text, sizeof(text), "%s/self/stack", pfr_procfs()) >= 0;
 }
 
-/*
- * /proc gives kernel frames as names. To load the kernel's symbols on the first read would take
- * longer than most sleeps, and the rings would fill meanwhile. Naming any address loads them.
- */
-static int load_kernel_symbols(struct perfring_system *system, struct perfring_error *error)
-{
-	const uint64_t any_address = UINT64_C(0xffffffff81000000);
-	const struct perfring_symbol *symbol;
-	perfring_frame frame;
-	const int ret =
-		perfring_system_frame(system, 0, PERFRING_MODE_KERNEL, any_address, &frame, error);
-
-	return ret < 0 ? ret : perfring_system_symbol(system, frame, &symbol, error);
-}
-
 int pfr_outside_new(struct pfr_outside **outside, struct pfr_trace *trace,
 		    const struct pfr_outside_options *options, struct perfring_error *error)
 {
-	struct perfring_system *system = pfr_sleeps_system(trace->sleeps);
-
 	*outside = NULL;
+	/* /proc gives kernel frames as names, which the system turns into addresses. */
 	if (may_see_kernel_stacks()) {
-		const int ret = load_kernel_symbols(system, error);
+		const int ret = pfr_trace_load_kernel_symbols(trace, error);
 
 		if (ret < 0)
 			return ret;
@@ -75,7 +59,7 @@ int pfr_outside_new(struct pfr_outside **outside, struct pfr_trace *trace,
 	if (!made)
 		return PFR_NO_MEMORY(error);
 	made->trace = trace;
-	made->system = system;
+	made->system = pfr_sleeps_system(trace->sleeps);
 	made->options = *options;
 	made->reads = (struct pfr_allowance){ READS_A_SECOND, READS_IN_RESERVE };
 	pfr_sleeps_list_sleepers(trace->sleeps, true);

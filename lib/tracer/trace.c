@@ -7,6 +7,8 @@
 
 #include <perfring/event.h>
 
+#include "sleep/live.h"
+
 bool pfr_is_refusal(int result)
 {
 	return result == -EACCES || result == -EPERM || result == -ENOENT || result == -ENOSYS ||
@@ -55,6 +57,19 @@ int pfr_trace_add_notes(struct pfr_trace *trace, struct perfring_error *error)
 		return index;
 	trace->notes = (size_t)index;
 	return 0;
+}
+
+/* Naming any address loads them. */
+int pfr_trace_load_kernel_symbols(struct pfr_trace *trace, struct perfring_error *error)
+{
+	struct perfring_system *system = pfr_sleeps_system(trace->sleeps);
+	const uint64_t any_address = UINT64_C(0xffffffff81000000);
+	const struct perfring_symbol *symbol;
+	perfring_frame frame;
+	const int ret =
+		perfring_system_frame(system, 0, PERFRING_MODE_KERNEL, any_address, &frame, error);
+
+	return ret < 0 ? ret : perfring_system_symbol(system, frame, &symbol, error);
 }
 
 int pfr_trace_attach(struct pfr_trace *trace, struct perfring_error *error)

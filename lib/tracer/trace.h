@@ -30,6 +30,9 @@ int pfr_trace_add_event(struct pfr_trace *trace, const struct perfring_attr *att
 
 int pfr_trace_add_notes(struct pfr_trace *trace, struct perfring_error *error);
 
+/* If the trace will need them, load them first: it takes so long that the rings could overflow. */
+int pfr_trace_load_kernel_symbols(struct pfr_trace *trace, struct perfring_error *error);
+
 /* Attaches the capture to every target, and then runs the command in it. */
 int pfr_trace_attach(struct pfr_trace *trace, struct perfring_error *error);
 

@@ -163,6 +163,11 @@ static int add_wakers(struct pfr_perf_events *events, struct pfr_trace *trace,
 	if (ret < 0)
 		return ret;
 
+	/* The join tells some kinds of waker by the names of their kernel frames. */
+	ret = pfr_trace_load_kernel_symbols(trace, error);
+	if (ret < 0)
+		return ret;
+
 	struct perfring_attr by_targets = by_anyone;
 
 	sample_stacks(&by_targets, trace);
