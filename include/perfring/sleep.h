@@ -2,12 +2,13 @@
 /**
  * sleep - where threads sleep, for how long, and who wakes them
  *
- * `struct perfring_sleeps` is the join: scheduler records go in, and finished sleeps come out
- * through callbacks. It does no I/O of its own, so a live run and a recording give the same.
+ * `struct perfring_sleeps` is the join. Scheduler records go in, and finished sleeps come out
+ * through callbacks. All that it knows comes from records, so a recording gives the same results
+ * as the live run that saved it.
  *
- * `struct perfring_tracer` feeds it live. It opens the best events that the caller is allowed,
- * thins the stacks when threads switch faster than a budget, and reads the stack of a sleeper
- * that has none from outside. All that it learns enters its stream as records.
+ * `struct perfring_tracer` feeds a join live. It uses the best source that the caller is allowed,
+ * takes fewer stacks when threads switch faster than a budget, and reads a sleeper's stack from
+ * outside if it has none. All that it learns enters its stream as records.
  */
 #ifndef PERFRING_SLEEP_H
 #define PERFRING_SLEEP_H
@@ -22,89 +23,109 @@ extern "C" {
 
 /** What woke a thread. */
 enum perfring_waker_kind {
-	PERFRING_WAKER_UNOBSERVED, /* the wake-up left no record, or has not come yet */
+	/* No record shows a waker. The sleep's `ending` says whether there was one. */
+	PERFRING_WAKER_UNOBSERVED,
+	/* A thread did it, directly or by sending a packet to its own machine. */
 	PERFRING_WAKER_THREAD,
-	PERFRING_WAKER_INTERRUPT, /* never the thread that the interrupt happened to land on */
+	/* An interrupt did it. The thread that the interrupt happened to land on is not named. */
+	PERFRING_WAKER_INTERRUPT,
 };
 
-/** A wake-up. */
+/** A wake-up. If it is UNOBSERVED, all the members are zero. */
 struct perfring_waker {
 	enum perfring_waker_kind kind;
 	int32_t pid, tid; /* of a thread; 0 if it is outside the tracer's pid namespace */
 	const char *name; /* of a thread, or NULL if unknown */
-	const struct perfring_stack *stack; /* only the kernel's part, unless it is a target's */
-	uint64_t cpu_wait;		    /* the part of the sleep that came after the wake-up */
+	const struct perfring_stack *stack; /* it has user frames only if the waker is traced */
+	uint64_t cpu_wait;		    /* how much of the sleep came after the wake-up */
 };
 
 /** How a sleep came by its stack. Its duration is measured in every case. */
 enum perfring_basis {
-	PERFRING_BASIS_MEASURED,     /* the stack is its own */
-	PERFRING_BASIS_ESTIMATED,    /* `count` skipped sleeps, with the stack of one like them */
-	PERFRING_BASIS_UNATTRIBUTED, /* there is no stack */
-	PERFRING_BASIS_SKIPPED, /* for timelines only: it comes again as one of the two above */
+	/* The stack is its own. */
+	PERFRING_BASIS_MEASURED,
+	/* It is the sum of `count` skipped sleeps, with the stack and waker of a sleep like them.
+	 */
+	PERFRING_BASIS_ESTIMATED,
+	/* It has no stack. It may also be a sum of skipped sleeps. */
+	PERFRING_BASIS_UNATTRIBUTED,
+	/*
+	 * Its stack was skipped to keep within the budget. Use it only for a timeline: its time is
+	 * given again within the window, as ESTIMATED or UNATTRIBUTED.
+	 */
+	PERFRING_BASIS_SKIPPED,
 };
 
-/** How a sleep ended. Only one that was WOKEN has a waker: the others' is UNOBSERVED. */
+/** How a sleep ended. Unless it is WOKEN, the sleep's waker is UNOBSERVED. */
 enum perfring_ending {
-	PERFRING_ENDING_WOKEN,	      /* the thread ran on, whether or not its waker was seen */
-	PERFRING_ENDING_STILL_ASLEEP, /* it had not ended when the window did */
-	PERFRING_ENDING_EXIT,	      /* its process exited or was killed while the thread slept */
+	/* The thread was woken, and no record shows that this was only for it to die. */
+	PERFRING_ENDING_WOKEN,
+	/* The window ended first. */
+	PERFRING_ENDING_STILL_ASLEEP,
+	/* Another thread ended the process: by an exit, a crash or an exec. */
+	PERFRING_ENDING_EXIT,
 };
 
-/** Time off the CPU, from switch-out to switch-in. Only the library makes one. */
+/** Time off the CPU, from switch-out to switch-in, in nanoseconds. Only the library makes one. */
 struct perfring_sleep {
 	int32_t pid, tid;
 	const char *name; /* the thread's, or NULL if unknown */
-	enum perfring_state
-		state; /* RUNNABLE for a preemption, which is no sleep; may be UNKNOWN */
+	/* RUNNABLE marks a preemption, which is no sleep. It is UNKNOWN if no record gives it. */
+	enum perfring_state state;
 	enum perfring_basis basis;
-	uint64_t start;	   /* 0 if it sums up skipped sleeps */
-	uint64_t count;	   /* 1, unless it does */
-	uint64_t duration; /* of all `count`, in nanoseconds */
-	uint64_t longest;
-	bool clipped; /* it began before the window, or goes on after it */
-	const struct perfring_stack *stack;
+	uint64_t start;	   /* 0 for a sum of skipped sleeps */
+	uint64_t count;	   /* how many sleeps are in that sum, or else 1 */
+	uint64_t duration; /* of all `count` together */
+	uint64_t longest;  /* none of them was longer */
+	bool clipped;	   /* only a part of it was in the window, or could be seen */
+	const struct perfring_stack *stack; /* NULL unless it is MEASURED or ESTIMATED */
 	struct perfring_waker waker;
 	enum perfring_ending ending;
 };
 
-/** How one thread spent its part of a window, in nanoseconds. Only the library makes one. */
+/**
+ * How one thread spent its part of a window. Each moment is in exactly one of the four times, which
+ * are in nanoseconds. It is given after all the thread's sleeps. Only the library makes one.
+ */
 struct perfring_thread {
 	int32_t pid, tid;
-	const char *name;
+	const char *name; /* or NULL if unknown */
 	uint64_t running;
 	uint64_t asleep;
 	uint64_t waiting; /* for a CPU, when it was new or had been preempted */
-	uint64_t unknown; /* where its records were lost */
-	uint64_t sleeps, preemptions;
+	uint64_t unknown; /* while its records were being lost, or a CPU was not watched */
+	uint64_t sleeps, preemptions; /* how many */
 };
 
 /** What the records can show, from least to most. */
 enum perfring_evidence {
-	PERFRING_EVIDENCE_NONE,
-	PERFRING_EVIDENCE_POLLS,    /* /proc was sampled, so all times are estimates */
-	PERFRING_EVIDENCE_SWITCHES, /* exact times; stacks only of sleeps that were read from
-				       outside */
-	PERFRING_EVIDENCE_STACKS,   /* and a stack at the switch */
-	PERFRING_EVIDENCE_WAKERS,   /* and wake-ups */
+	PERFRING_EVIDENCE_NONE,	    /* nothing so far shows how long a thread slept */
+	PERFRING_EVIDENCE_POLLS,    /* /proc was polled, so all times are estimates */
+	PERFRING_EVIDENCE_SWITCHES, /* exact times, but stacks only from outside reads */
+	PERFRING_EVIDENCE_STACKS,   /* exact times, and a stack at each switch */
+	PERFRING_EVIDENCE_WAKERS,   /* those, and wake-ups */
 };
 
 /** A stretch of time whose sleeps and threads have all been given. Only the library makes one. */
 struct perfring_window {
 	uint64_t start, end;
 	enum perfring_evidence evidence;
-	bool by_schedstat; /* durations are those of sched_stat_sleep and sched_stat_blocked */
-	uint64_t missed;   /* sleeps that those two did not report */
-	uint64_t switches;
+	bool by_schedstat;    /* durations are those of sched_stat_sleep and sched_stat_blocked */
+	uint64_t missed;      /* sleeps that those two did not report */
+	uint64_t switches;    /* how often a thread left its CPU */
 	uint64_t skipped;     /* switches whose stack was left out to keep within the budget */
-	uint64_t lost;	      /* records */
+	uint64_t lost;	      /* records that had no room in a ring */
 	bool from_tracer;     /* a tracer made the records, live or saved, and not another tool */
 	bool wakers_declined; /* that tracer was given PERFRING_WAKERS_NONE */
 };
 
 /**
- * What the join calls. Any may be NULL. What they are given is valid during the call, and its
- * stacks as long as the system. A negative result is passed on by the call that caused it.
+ * What the join calls, and with which sleeps. Any callback may be NULL. What it is given is valid
+ * during the call, and the stacks in that as long as the system. If it returns a negative number,
+ * so does the call that caused it.
+ *
+ * `shortest_ns` and `longest_ns` filter the sleeps, and never the threads' totals. They judge a
+ * sleep's whole length, so one that spans windows is given in the window that shows that it passes.
  */
 struct perfring_sleeps_options {
 	size_t size;
@@ -112,18 +133,15 @@ struct perfring_sleeps_options {
 	int (*on_thread)(const struct perfring_thread *thread, void *context);
 	int (*on_window)(const struct perfring_window *window, void *context);
 	void *context;
-	uint64_t
-		interval_ns; /* end a window this often, 1 ms or more; by default only at the end */
-	/* Leave out other sleeps, but not from threads' totals. One may then wait for a later
-	 * window. */
+	uint64_t interval_ns; /* the length of a window, 1 ms or more; by default all is one */
 	uint64_t shortest_ns;
-	uint64_t longest_ns;
-	bool preemptions; /* give these too; their stacks are as varied as a profile's */
+	uint64_t longest_ns; /* by default there is no limit */
+	bool preemptions;    /* give these too; their stacks are as varied as a profile's */
 };
 
 struct perfring_sleeps;
 
-/** Makes a join. `system` must outlive it, and gets every record through it. */
+/** Makes a join. `system` must outlive it. The join passes the records on to it. */
 PERFRING_API int perfring_sleeps_new(struct perfring_sleeps **sleeps,
 				     struct perfring_system *system,
 				     const struct perfring_sleeps_options *options,
@@ -133,9 +151,12 @@ PERFRING_API int perfring_sleeps_new(struct perfring_sleeps **sleeps,
 PERFRING_API void perfring_sleeps_free(struct perfring_sleeps *sleeps);
 
 /**
- * Takes the next record of `stream`. Durations come from SWITCH records, stacks from samples of
- * context-switches or sched_switch, and wakers from sched_waking. A stream with sched_stat_sleep
- * takes its durations from that and from sched_stat_blocked.
+ * Takes the next record of `stream`, and makes the callbacks that are due.
+ *
+ * Durations come from SWITCH records or, if there are none, from the sched_switch samples of the
+ * whole system. A stream with samples of sched_stat_sleep takes them from those and from
+ * sched_stat_blocked. Stacks come from samples of sched_switch or context-switches, and wakers from
+ * sched_waking.
  */
 PERFRING_API int perfring_sleeps_update(struct perfring_sleeps *sleeps,
 					const struct perfring_stream *stream,
@@ -152,7 +173,7 @@ perfring_sleeps_window(const struct perfring_sleeps *sleeps);
 
 /** Whose wake-ups to record. */
 enum perfring_wakers {
-	PERFRING_WAKERS_TARGETS, /* what the targets do, where that is permitted */
+	PERFRING_WAKERS_TARGETS, /* those that the targets do, where that is permitted */
 	PERFRING_WAKERS_NONE,
 	PERFRING_WAKERS_ALL, /* also the rest of the system's, with kernel stacks only */
 };
@@ -161,7 +182,7 @@ enum perfring_wakers {
 enum perfring_children {
 	PERFRING_CHILDREN_NEW,	/* those that are born during the trace */
 	PERFRING_CHILDREN_ALL,	/* also those that it has already */
-	PERFRING_CHILDREN_NONE, /* only its own threads */
+	PERFRING_CHILDREN_NONE, /* none: only its own threads */
 };
 
 /** Stacks are taken at up to this many switches a second, unless the options say otherwise. */
@@ -170,45 +191,59 @@ enum perfring_children {
 /** For `budget`: take every stack. */
 #define PERFRING_TRACER_EXACT UINT32_MAX
 
-/** What to trace, and how. Targets can be combined; a command's exit ends the trace. */
+/**
+ * What to trace, and how. Give at least one target: `command`, `processes`, `threads`, `cgroup` or
+ * `system`. If there is a command, its exit ends the trace.
+ */
 struct perfring_tracer_options {
 	size_t size;
 	struct perfring_command *command; /* made and not yet run; it stays yours */
-	const pid_t *processes;
+	const pid_t *processes;		  /* each with all its threads */
 	size_t process_count;
-	const pid_t *threads;
+	const pid_t *threads; /* each without anything that it starts */
 	size_t thread_count;
-	const char *cgroup;
+	const char *cgroup;   /* its folder */
 	uint64_t duration_ns; /* by default until the targets end or the tracer is stopped */
-	uint32_t budget;
-	uint32_t stack_size; /* bytes of user stack in a sample; 16 KiB */
+	uint32_t budget;      /* stacks a second; by default PERFRING_TRACER_BUDGET */
+	uint32_t stack_size;  /* bytes of user stack in a sample; by default 16 KiB */
 	enum perfring_wakers wakers;
-	bool system;	/* every task */
-	bool cpu_wide;	/* as for a capture */
+	bool system;	/* trace every task */
+	bool cpu_wide;	/* as in `struct perfring_capture_options` */
 	bool schedstat; /* take durations from sched_stat_sleep and sched_stat_blocked */
 	enum perfring_children children; /* of `processes` and `command` */
 };
 
 struct perfring_tracer;
 
-/** Starts tracing into `sleeps`, which must outlive the tracer, and runs the command. */
+/**
+ * Starts tracing into `sleeps`, which must outlive the tracer, and runs the command. Where perf
+ * events are forbidden it polls /proc, if that can serve the options, and else fails with the
+ * reason.
+ */
 PERFRING_API int perfring_tracer_new(struct perfring_tracer **tracer,
 				     struct perfring_sleeps *sleeps,
 				     const struct perfring_tracer_options *options,
 				     struct perfring_error *error);
 
-/** Frees a tracer. Its targets carry on. Closing a tracepoint takes the kernel tens of ms. */
+/**
+ * Frees a tracer. Its targets carry on. Closing a tracepoint takes the kernel tens of milliseconds.
+ * A forked child may free its copy, which leaves the parent's trace as it is.
+ */
 PERFRING_API void perfring_tracer_free(struct perfring_tracer *tracer);
 
 /**
  * Does the tracer's work until there is a record, passes that to the join, and gives it to you
- * too. The timeout and the results are those of `perfring_stream_next`. Call it without pause.
+ * too. The timeout and the results are those of `perfring_stream_next`. Call it again at once,
+ * since the tracer works only during this call. In a forked child it fails with -EPERM.
  */
 PERFRING_API int perfring_tracer_next(struct perfring_tracer *tracer,
 				      struct perfring_record *record, int timeout_ms,
 				      struct perfring_error *error);
 
-/** Asks the tracer to end. It is async-signal-safe, and any thread may call it. */
+/**
+ * Asks the tracer to end. Go on calling `perfring_tracer_next` until it returns 0. This call is
+ * async-signal-safe, and any thread may make it.
+ */
 PERFRING_API void perfring_tracer_stop(struct perfring_tracer *tracer);
 
 /** Returns the tracer's stream, for its events and its account. Do not read or stop it. */
