@@ -279,8 +279,10 @@ void peer_restart(void)
 		if (process->space)
 			unw_destroy_addr_space(process->space);
 		process->space = unw_create_addr_space(&accessors, 0);
+		/* Version 1.6 ignores the size while there is no cache yet, so it is set twice. */
 		if (!process->space ||
 		    unw_set_caching_policy(process->space, UNW_CACHE_GLOBAL) != 0 ||
+		    unw_set_cache_size(process->space, CACHED_RULES, 0) != 0 ||
 		    unw_set_cache_size(process->space, CACHED_RULES, 0) != 0)
 			bench_fail("cannot set libunwind up");
 	}
