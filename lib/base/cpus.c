@@ -48,7 +48,7 @@ int pfr_cpus_parse(struct pfr_cpus *cpus, const char *text, struct perfring_erro
 			return PFR_FAIL(error, ERANGE, "CPU %lu is past the limit of %d CPUs", last,
 					PFR_CPU_LIMIT);
 		for (unsigned long cpu = first; cpu <= last; cpu++)
-			cpus->bits[cpu / 64] |= 1ULL << cpu % 64;
+			pfr_cpus_add(cpus, (int)cpu);
 	} while (*next++ == ',');
 	return 0;
 }
@@ -65,15 +65,25 @@ int pfr_cpus_choose(struct pfr_cpus *cpus, const char *text, struct perfring_err
 		return PFR_FAIL_ERRNO(error, "cannot read %s/devices/system/cpu/online",
 				      pfr_sysfs());
 	}
+
 	int ret = pfr_cpus_parse(&online, list, error);
 
-	if (ret == 0)
-		ret = pfr_cpus_parse(cpus, text ? text : list, error);
-	for (int cpu = -1; ret == 0 && (cpu = pfr_cpus_next(cpus, cpu)) >= 0;)
+	if (ret < 0)
+		return ret;
+	ret = pfr_cpus_parse(cpus, text ? text : list, error);
+	if (ret < 0)
+		return ret;
+	PFR_FOR_EACH_CPU(cpu, cpus)
 		if (!pfr_cpus_has(&online, cpu))
-			ret = PFR_FAIL(error, ENODEV, "CPU %d is not online; these are: %s", cpu,
-				       list);
-	return ret;
+			return PFR_FAIL(error, ENODEV, "CPU %d is not online; these are: %s", cpu,
+					list);
+	return 0;
+}
+
+void pfr_cpus_intersect(struct pfr_cpus *cpus, const struct pfr_cpus *other)
+{
+	for (size_t i = 0; i < PFR_COUNT(cpus->bits); i++)
+		cpus->bits[i] &= other->bits[i];
 }
 
 int pfr_cpus_next(const struct pfr_cpus *cpus, int cpu)

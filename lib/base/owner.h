@@ -18,11 +18,16 @@ struct pfr_owner {
 /* Makes the calling process the owner. */
 int pfr_owner_claim(struct pfr_owner *owner, struct perfring_error *error);
 
+/* As pfr_owner_is_caller, for a hot path whose owner has surely been claimed. */
+static inline bool pfr_owner_claim_is_callers(const struct pfr_owner *owner)
+{
+	return __atomic_load_n(owner->current, __ATOMIC_RELAXED) == owner->claimed;
+}
+
 /* Costs no system call, and is async-signal-safe. An owner that is all zeros is everyone. */
 static inline bool pfr_owner_is_caller(const struct pfr_owner *owner)
 {
-	return !owner->current ||
-	       __atomic_load_n(owner->current, __ATOMIC_RELAXED) == owner->claimed;
+	return !owner->current || pfr_owner_claim_is_callers(owner);
 }
 
 /* What a claim by the calling process would hold, or 0 if it has made none yet. */

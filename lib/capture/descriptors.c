@@ -1,320 +1,637 @@
 // SPDX-License-Identifier: MIT
-/* The kernel's events: one descriptor for each event, CPU and thread that was named. */
+#include "capture/descriptors.h"
+
+#include <poll.h>
 #include <sys/ioctl.h>
-#include <unistd.h>
 
 #include <perfring/event.h>
 
 #include "base/error.h"
 #include "base/host.h"
-#include "capture/capture.h"
+#include "event/descendants.h"
 #include "event/open.h"
+#include "stream/source.h"
 
 /* The kernel refuses a group whose values would take more. */
 #define READ_WORDS (16384 / 8)
 
-static bool is_in_scope(const struct perfring_capture *capture, size_t event, bool system_wide)
+struct descriptor {
+	const struct pfr_planned_event *planned;
+	uint64_t id;
+	uint32_t event;
+	int fd;
+	int cpu;
+};
+
+struct pfr_event_set {
+	struct pfr_event_set *next, **link;
+	PFR_VECTOR(struct descriptor) descriptors;
+	int pin_fd;
+	bool is_doubtful;
+};
+
+struct pfr_descriptors {
+	struct pfr_events *declared;
+	const struct pfr_plan *plan;
+	const struct pfr_rings *rings;
+	struct pfr_repeats *repeats;
+	struct pfr_filter *filter;
+	struct pfr_event_set *sets;
+
+	bool has_task_sets;
+	struct pfr_cpus task_cpus; /* those that every task's set is open on */
+
+	/* What the sets that are closed had counted. */
+	struct pfr_table closed_values; /* of struct perfring_value, by event */
+	struct pfr_table closed_losses; /* of uint64_t, by pfr_ring_key */
+};
+
+/* A set that is being opened. */
+struct opening {
+	struct pfr_descriptors *all;
+	const struct pfr_scope *scope;
+	struct pfr_event_set *set;
+	struct perfring_error *error;
+};
+
+int pfr_descriptors_new(struct pfr_descriptors **descriptors, struct perfring_stream *stream,
+			const struct pfr_plan *plan, const struct pfr_rings *rings,
+			struct pfr_repeats *repeats, struct pfr_filter *filter,
+			struct perfring_error *error)
 {
-	const struct perfring_capture_event_options *options =
-		&capture->events.items[event].options;
-
-	return !options->emitted && options->system_wide == system_wide;
-}
-
-size_t pfr_descriptors_per_thread(const struct perfring_capture *capture)
-{
-	size_t events = 0;
-
-	for (size_t event = 0; event < capture->events.count; event++)
-		events += is_in_scope(capture, event, false);
-	return events * pfr_cpus_count(&capture->cpus);
-}
-
-static int control(const struct perfring_capture *capture, const struct pfr_descriptor *descriptor,
-		   unsigned int request, uintptr_t argument, struct perfring_error *error)
-{
-	if (ioctl(descriptor->fd, request, argument) < 0)
-		return PFR_FAIL_ERRNO(error, "cannot control %s",
-				      pfr_capture_attr(capture, descriptor->event)->name);
+	*descriptors = malloc(sizeof(**descriptors));
+	if (!*descriptors)
+		return PFR_NO_MEMORY(error);
+	**descriptors =
+		(struct pfr_descriptors){ pfr_stream_events(stream), plan, rings, repeats, filter };
 	return 0;
 }
 
-static int keep(struct perfring_capture *capture, struct pfr_descriptor descriptor,
-		struct perfring_error *error)
+static void close_from(struct pfr_event_set *set, size_t first)
 {
-	int ret =
-		control(capture, &descriptor, PERF_EVENT_IOC_ID, (uintptr_t)&descriptor.id, error);
+	while (set->descriptors.count > first)
+		pfr_close(set->descriptors.items[--set->descriptors.count].fd);
+}
 
-	if (ret == 0)
-		ret = pfr_events_add_id(&capture->stream.events, descriptor.event, descriptor.id,
-					error);
-	if (ret == 0 && !PFR_VECTOR_PUSH(&capture->descriptors, descriptor))
-		ret = PFR_NO_MEMORY(error);
+static void free_set(struct pfr_event_set *set)
+{
+	close_from(set, 0);
+	pfr_close(set->pin_fd);
+	free(set->descriptors.items);
+	free(set);
+}
+
+static void remove_set(struct pfr_event_set *set)
+{
+	*set->link = set->next;
+	if (set->next)
+		set->next->link = set->link;
+	free_set(set);
+}
+
+void pfr_descriptors_free(struct pfr_descriptors *descriptors)
+{
+	if (!descriptors)
+		return;
+	while (descriptors->sets) {
+		struct pfr_event_set *set = descriptors->sets;
+
+		descriptors->sets = set->next;
+		free_set(set);
+	}
+	pfr_table_free(&descriptors->closed_values);
+	pfr_table_free(&descriptors->closed_losses);
+	free(descriptors);
+}
+
+static int control(const struct descriptor *descriptor, unsigned int request, uintptr_t argument,
+		   struct perfring_error *error)
+{
+	if (ioctl(descriptor->fd, request, argument) < 0)
+		return PFR_FAIL_ERRNO(error, "cannot control %s", descriptor->planned->attr->name);
+	return 0;
+}
+
+/* A group goes where its leader goes. */
+static bool is_selected(const struct pfr_plan *plan, const struct pfr_scope *scope, size_t leader)
+{
+	const struct pfr_planned_event *event = pfr_plan_event(plan, leader);
+
+	if (event->options.emitted)
+		return false;
+	if (event->options.system_wide)
+		return scope->selection == PFR_SELECT_SYSTEM_WIDE;
+	switch (scope->selection) {
+	case PFR_SELECT_TARGET_EVENTS:
+		return !event->is_probe || !scope->inherit;
+	case PFR_SELECT_PROBES:
+		return event->is_probe;
+	case PFR_SELECT_SIDE_BAND:
+		return (int)leader == pfr_plan_side_band(plan);
+	default:
+		return false;
+	}
+}
+
+size_t pfr_descriptors_per_cpu(const struct pfr_descriptors *descriptors,
+			       const struct pfr_scope *scope)
+{
+	size_t count = 0;
+
+	for (struct pfr_group group = { pfr_plan_count(descriptors->plan) }; group.first > 0;) {
+		group = pfr_plan_group_before(descriptors->plan, group.first);
+		if (is_selected(descriptors->plan, scope, group.first))
+			count += group.end - group.first;
+	}
+	return count;
+}
+
+static struct perfring_attr attr_to_open(const struct opening *opening, size_t event)
+{
+	const struct pfr_plan *plan = opening->all->plan;
+	const struct pfr_scope *scope = opening->scope;
+	struct perfring_attr attr = *pfr_plan_event(plan, event)->attr;
+
+	/* The side band is opened first, so a refusal of the target would otherwise name it. */
+	if ((int)event == pfr_plan_side_band(plan))
+		memcpy(attr.name, pfr_plan_event(plan, 0)->attr->name, sizeof(attr.name));
+	attr.inherit = scope->inherit;
+	if (!scope->inherit)
+		attr.inherit_stat = 0;
+	else if (scope->only_threads_inherit)
+		attr.inherit_thread = 1;
+	attr.enable_on_exec = 0;
+	attr.disabled = pfr_plan_event(plan, event)->options.paused;
+	return attr;
+}
+
+/* Appends a descriptor to the set. */
+static int open_one(const struct opening *opening, size_t event, const struct perfring_attr *attr,
+		    int cpu, int group_fd, unsigned long flags)
+{
+	const struct pfr_scope *scope = opening->scope;
+	struct perfring_error *error = opening->error;
+	struct descriptor made = { pfr_plan_event(opening->all->plan, event),
+				   .event = (uint32_t)event, .cpu = cpu };
+
+	if (scope->is_cgroup)
+		flags |= PERF_FLAG_PID_CGROUP;
+	if (scope->descendants)
+		made.fd =
+			pfr_descendants_open(scope->descendants, attr, cpu, group_fd, flags, error);
+	else
+		made.fd = perfring_event_open(attr, scope->pid, cpu, group_fd, flags, error);
+	if (made.fd < 0)
+		return made.fd;
+
+	int ret = control(&made, PERF_EVENT_IOC_ID, (uintptr_t)&made.id, error);
+
 	if (ret < 0)
-		pfr_close(descriptor.fd);
+		goto fail;
+	ret = pfr_events_add_id(opening->all->declared, event, made.id, error);
+	if (ret < 0)
+		goto fail;
+	if (PFR_VECTOR_PUSH(&opening->set->descriptors, made))
+		return 0;
+	ret = PFR_NO_MEMORY(error);
+fail:
+	pfr_close(made.fd);
 	return ret;
 }
 
-/*
- * Opens a leader, or a member if `leader_fd` is not -1. A lone event is born enabled and in its
- * ring: a thread that is being created at the moment of a separate ioctl would miss it.
- */
-static int open_one(struct perfring_capture *capture, const struct pfr_scope *scope, size_t event,
-		    int cpu, int leader_fd, bool held, struct perfring_error *error)
+static struct descriptor newest(const struct pfr_event_set *set)
 {
-	const bool paused = capture->events.items[event].options.paused;
-	struct pfr_descriptor descriptor = { .event = (uint32_t)event,
-					     .task = scope->flags & PERF_FLAG_PID_CGROUP
-							     ? -1
-							     : scope->pid,
-					     .feed = pfr_feeds_find(capture, event, cpu) };
-	struct perfring_attr attr = *pfr_capture_attr(capture, event);
-	const int ring_fd = descriptor.feed->owner_fd;
-
-	/* It is opened first, so a refusal of the target would otherwise name it. */
-	if ((int)event == capture->side_band)
-		memcpy(attr.name, pfr_capture_attr(capture, 0)->name, sizeof(attr.name));
-	attr.inherit = scope->inherit;
-	attr.inherit_stat &= scope->inherit;
-	attr.enable_on_exec = leader_fd < 0 && scope->from_exec && !paused;
-	attr.disabled = paused || (leader_fd < 0 && (scope->from_exec || held));
-	descriptor.fd = leader_fd >= 0 ? perfring_event_open(&attr, scope->pid, cpu, leader_fd,
-							     scope->flags, error)
-				       : perfring_event_open(&attr, scope->pid, cpu, ring_fd,
-							     scope->flags | PERF_FLAG_FD_OUTPUT |
-								     PERF_FLAG_FD_NO_GROUP,
-							     error);
-	if (descriptor.fd < 0)
-		return descriptor.fd;
-
-	const int ret = keep(capture, descriptor, error);
-
-	if (ret < 0 || leader_fd < 0)
-		return ret;
-	return control(capture, &descriptor, PERF_EVENT_IOC_SET_OUTPUT, (uintptr_t)ring_fd, error);
+	return set->descriptors.items[set->descriptors.count - 1];
 }
 
-static int open_group(struct perfring_capture *capture, const struct pfr_scope *scope, size_t first,
-		      size_t end, int cpu, struct perfring_error *error)
+static int ring_fd(const struct opening *opening, size_t event, int cpu)
 {
-	const bool has_members = end > first + 1;
-	int ret = open_one(capture, scope, first, cpu, -1, has_members, error);
+	const unsigned int lane = pfr_plan_event(opening->all->plan, event)->options.lane;
+
+	return pfr_rings_fd(opening->all->rings, lane, cpu);
+}
+
+static int open_member(const struct opening *opening, size_t event, const struct descriptor *leader)
+{
+	const struct perfring_attr attr = attr_to_open(opening, event);
+	const int ret = open_one(opening, event, &attr, leader->cpu, leader->fd, 0);
+
+	if (ret < 0)
+		return ret;
+
+	const struct descriptor member = newest(opening->set);
+
+	return control(&member, PERF_EVENT_IOC_SET_OUTPUT,
+		       (uintptr_t)ring_fd(opening, event, leader->cpu), opening->error);
+}
+
+/* A lone event is born enabled and in its ring. A leader waits until its group is whole. */
+static int open_group(const struct opening *opening, struct pfr_group group, int cpu)
+{
+	struct perfring_attr attr = attr_to_open(opening, group.first);
+	const bool starts_on = !attr.disabled;
+	const bool has_members = group.end - group.first > 1;
+
+	attr.enable_on_exec = starts_on && opening->scope->from_exec;
+	if (attr.enable_on_exec || has_members)
+		attr.disabled = 1;
+
+	int ret = open_one(opening, group.first, &attr, cpu, ring_fd(opening, group.first, cpu),
+			   PERF_FLAG_FD_OUTPUT | PERF_FLAG_FD_NO_GROUP);
 
 	if (ret < 0 || !has_members)
 		return ret;
 
-	const struct pfr_descriptor leader =
-		capture->descriptors.items[capture->descriptors.count - 1];
+	const struct descriptor leader = newest(opening->set);
 
-	for (size_t member = first + 1; ret == 0 && member < end; member++)
-		if (!capture->events.items[member].options.emitted)
-			ret = open_one(capture, scope, member, cpu, leader.fd, false, error);
-	if (ret < 0 || scope->from_exec || capture->events.items[first].options.paused)
+	for (size_t member = group.first + 1; member < group.end; member++) {
+		if (pfr_plan_event(opening->all->plan, member)->options.emitted)
+			continue;
+		ret = open_member(opening, member, &leader);
+		if (ret < 0)
+			return ret;
+	}
+	if (!starts_on || attr.enable_on_exec)
+		return 0;
+	return control(&leader, PERF_EVENT_IOC_ENABLE, 0, opening->error);
+}
+
+/* An offline CPU is no reason to fail: its PMU may be unknown until it is back. */
+static int open_group_on_offline_cpu(const struct opening *opening, struct pfr_group group, int cpu)
+{
+	const size_t first = opening->set->descriptors.count;
+	int ret = -ENODEV;
+
+	if (pfr_plan_group_runs_on(opening->all->plan, group, cpu))
+		ret = open_group(opening, group, cpu);
+	if (ret != -ENODEV && ret != -ENOENT && ret != -EINVAL && ret != -EOPNOTSUPP)
 		return ret;
-	return control(capture, &leader, PERF_EVENT_IOC_ENABLE, 0, error);
+	close_from(opening->set, first);
+	pfr_cpus_remove(&opening->all->task_cpus, cpu);
+	return 0;
+}
+
+static int open_group_for_task(const struct opening *opening, struct pfr_group group,
+			       const struct pfr_cpus *online)
+{
+	PFR_FOR_EACH_CPU(cpu, pfr_rings_cpus(opening->all->rings)) {
+		int ret = 0;
+
+		if (!pfr_cpus_has(online, cpu))
+			ret = open_group_on_offline_cpu(opening, group, cpu);
+		else if (pfr_plan_group_runs_on(opening->all->plan, group, cpu))
+			ret = open_group(opening, group, cpu);
+		if (ret < 0)
+			return ret;
+	}
+	return 0;
 }
 
 /*
- * A task and its child may swap their events at a switch, and whichever exits with the originals
- * writes no READ. One event that is not inherited keeps the two from looking alike.
+ * A task and its child may swap their events at a switch. Then a new member cannot join its leader,
+ * and whichever exits with the originals writes no READ. One event that is not inherited keeps the
+ * two from looking alike.
  */
-static int pin_originals(struct perfring_capture *capture, pid_t pid, struct perfring_error *error)
+static bool needs_pin(const struct pfr_plan *plan, const struct pfr_scope *scope)
 {
-	const struct perfring_attr pin = { .type = PERF_TYPE_SOFTWARE,
-					   .config = PERF_COUNT_SW_DUMMY,
-					   .disabled = 1,
-					   .exclude_kernel = 1,
-					   .name = "dummy" };
-
-	if (!PFR_VECTOR_RESERVE(&capture->other_fds, capture->other_fds.count + 1))
-		return PFR_NO_MEMORY(error);
-
-	const int fd = perfring_event_open(&pin, pid, -1, -1, 0, error);
-
-	if (fd >= 0)
-		capture->other_fds.items[capture->other_fds.count++] = fd;
-	return PFR_MIN(fd, 0);
+	if (scope->selection == PFR_SELECT_SIDE_BAND)
+		return pfr_plan_side_band(plan) < 0;
+	for (size_t i = 0; scope->inherit && i < pfr_plan_count(plan); i++)
+		if (pfr_plan_event(plan, i)->attr->inherit_stat)
+			return true;
+	return false;
 }
 
-int pfr_descriptors_open(struct perfring_capture *capture, const struct pfr_scope *scope,
-			 struct perfring_error *error)
+static int open_pin(const struct opening *opening)
 {
-	bool reads_at_exit = false;
+	struct perfring_attr attr = { .type = PERF_TYPE_SOFTWARE,
+				      .config = PERF_COUNT_SW_DUMMY,
+				      .disabled = 1,
+				      .exclude_kernel = 1,
+				      .name = "dummy" };
 
-	/* Our own side band is last in the list but opened first, so that no sample precedes its
-	 * map.
-	 */
-	for (size_t end = capture->events.count, first; end > 0; end = first) {
-		for (first = end - 1; first > 0 && pfr_capture_attr(capture, first)->joins_group;)
-			reads_at_exit |= pfr_capture_attr(capture, first--)->inherit_stat;
+	opening->set->pin_fd =
+		perfring_event_open(&attr, opening->scope->pid, -1, -1, 0, opening->error);
+	return PFR_MIN(opening->set->pin_fd, 0);
+}
 
-		const struct perfring_attr *attr = pfr_capture_attr(capture, first);
-		bool runs_somewhere = false;
+static int open_selected(const struct opening *opening, struct pfr_group group, int cpu,
+			 const struct pfr_cpus *online)
+{
+	if (!is_selected(opening->all->plan, opening->scope, group.first))
+		return 0;
+	if (cpu < 0)
+		return open_group_for_task(opening, group, online);
+	if (!pfr_plan_group_runs_on(opening->all->plan, group, cpu))
+		return 0;
+	return open_group(opening, group, cpu);
+}
 
-		if (!is_in_scope(capture, first, scope->system_wide_events))
-			continue;
-		reads_at_exit |= attr->inherit_stat;
-		for (int cpu = -1; (cpu = pfr_cpus_next(&capture->cpus, cpu)) >= 0;) {
-			if (!pfr_attr_serves_cpu(attr, cpu))
-				continue;
+/* The side band comes first, so that no sample precedes its mapping and no fork goes unseen. */
+static int open_groups(const struct opening *opening, int cpu, const struct pfr_cpus *online)
+{
+	const struct pfr_plan *plan = opening->all->plan;
 
-			const int ret = open_group(capture, scope, first, end, cpu, error);
+	for (int pass = 0; pass < 2; pass++) {
+		for (struct pfr_group group = { pfr_plan_count(plan) }; group.first > 0;) {
+			group = pfr_plan_group_before(plan, group.first);
+
+			const bool is_side_band = (int)group.first == pfr_plan_side_band(plan);
+			const bool is_its_turn = is_side_band ? pass == 0 : pass == 1;
+			const int ret =
+				is_its_turn ? open_selected(opening, group, cpu, online) : 0;
 
 			if (ret < 0)
 				return ret;
-			runs_somewhere = true;
 		}
-		if (!runs_somewhere)
-			return PFR_FAIL(error, ENODEV,
-					"%s runs only on CPUs %s, and none is chosen", attr->name,
-					attr->cpus);
 	}
-	return reads_at_exit && scope->inherit ? pin_originals(capture, scope->pid, error) : 0;
+	return 0;
 }
 
-void pfr_descriptors_close(struct perfring_capture *capture, size_t first)
+int pfr_descriptors_open(struct pfr_descriptors *descriptors, const struct pfr_scope *scope,
+			 int cpu, const struct pfr_cpus *online, struct pfr_event_set **set,
+			 struct perfring_error *error)
 {
-	while (capture->descriptors.count > first)
-		pfr_close(capture->descriptors.items[--capture->descriptors.count].fd);
-}
-
-static int refuse_unknown(const struct perfring_capture *capture, size_t index,
-			  struct perfring_error *error)
-{
-	if (index < capture->events.count)
-		return 0;
-	return PFR_FAIL(error, ENOENT, "the capture has no event %zu", index);
-}
-
-static int set_paused(struct perfring_capture *capture, size_t index, bool paused,
-		      struct perfring_error *error)
-{
-	const unsigned int request = paused ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE;
-	int ret = refuse_unknown(capture, index, error);
-
-	if (ret < 0 || capture->phase != PFR_CAPTURE_RUNNING)
-		return ret;
-	capture->events.items[index].options.paused = paused;
-	PFR_FOR_EACH(descriptor, &capture->descriptors)
-		if (ret == 0 && descriptor->event == index)
-			ret = control(capture, descriptor, request, 0, error);
-	return ret;
-}
-
-int perfring_capture_enable(struct perfring_capture *capture, size_t index,
-			    struct perfring_error *error)
-{
-	return set_paused(capture, index, false, error);
-}
-
-int perfring_capture_disable(struct perfring_capture *capture, size_t index,
-			     struct perfring_error *error)
-{
-	return set_paused(capture, index, true, error);
-}
-
-int pfr_descriptors_disable_all(struct perfring_capture *capture, struct perfring_error *error)
-{
+	struct pfr_event_set *made = malloc(sizeof(*made));
+	const struct opening opening = { descriptors, scope, made, error };
 	int ret = 0;
 
-	PFR_FOR_EACH(descriptor, &capture->descriptors)
-		if (ret == 0 && !pfr_capture_attr(capture, descriptor->event)->joins_group)
-			ret = control(capture, descriptor, PERF_EVENT_IOC_DISABLE, 0, error);
-	return ret;
+	*set = NULL;
+	if (!made)
+		return PFR_NO_MEMORY(error);
+	*made = (struct pfr_event_set){ descriptors->sets, &descriptors->sets, .pin_fd = -1 };
+	if (made->next)
+		made->next->link = &made->next;
+	descriptors->sets = made;
+	if (cpu < 0 && !descriptors->has_task_sets) {
+		descriptors->has_task_sets = true;
+		descriptors->task_cpus = *pfr_rings_cpus(descriptors->rings);
+	}
+	if (needs_pin(descriptors->plan, scope))
+		ret = open_pin(&opening);
+	if (ret == 0)
+		ret = open_groups(&opening, cpu, online);
+	if (ret < 0) {
+		pfr_descriptors_discard(descriptors, made);
+		return ret;
+	}
+	*set = made;
+	return 0;
 }
 
-static int read_one(const struct perfring_capture *capture, const struct pfr_descriptor *descriptor,
-		    struct perfring_value *value, struct perfring_error *error)
+bool pfr_descriptors_miss_cpu(const struct pfr_descriptors *descriptors, int cpu)
 {
-	const struct perfring_attr *attr = pfr_capture_attr(capture, descriptor->event);
+	return descriptors->has_task_sets && !pfr_cpus_has(&descriptors->task_cpus, cpu);
+}
+
+static int read_one(const struct descriptor *descriptor, struct perfring_value *value,
+		    struct perfring_error *error)
+{
+	const struct perfring_attr *attr = descriptor->planned->attr;
 	struct perfring_values values;
 	uint64_t words[READ_WORDS];
-	ssize_t size;
+	const ssize_t size = pfr_event_read(descriptor->fd, words, sizeof(words));
 
-	/* A group cannot be read while a task that inherited it is half way out. */
-	for (int tries = 0; (size = read(descriptor->fd, words, sizeof(words))) < 0; tries++)
-		if (errno != EINTR && (errno != ECHILD || tries == 1000))
-			return PFR_FAIL_ERRNO(error, "cannot read %s", attr->name);
 	*value = (struct perfring_value){ 0 };
 	/* A pinned event that never got its counter reads as empty. */
 	if (size == 0)
 		return 0;
+	if (size < 0) {
+		errno = (int)-size;
+		return PFR_FAIL_ERRNO(error, "cannot read %s", attr->name);
+	}
 
 	const int ret =
 		perfring_values_decode(&values, attr->read_format, words, (size_t)size, error);
 
+	if (ret < 0)
+		return ret;
 	for (size_t i = 0; i < values.count && value->id != descriptor->id; i++)
 		*value = perfring_values_get(&values, i);
-	return ret;
+	return 0;
 }
 
-int perfring_capture_read(struct perfring_capture *capture, size_t index,
-			  struct perfring_value *sum, struct perfring_error *error)
+static bool counts(const struct pfr_descriptors *all, const struct pfr_event_set *set,
+		   const struct descriptor *descriptor)
 {
-	int ret = refuse_unknown(capture, index, error);
-	uint64_t task_enabled = 0;
-	pid_t task = -1;
+	if (set->is_doubtful)
+		return pfr_repeats_is_sole_source(all->repeats, descriptor->id);
+	return !pfr_repeats_is_redundant(all->repeats, descriptor->id);
+}
 
-	*sum = (struct perfring_value){ 0 };
-	PFR_FOR_EACH(descriptor, &capture->descriptors) {
+static int add_set_value(const struct pfr_descriptors *all, const struct pfr_event_set *set,
+			 size_t event, struct perfring_value *sum, struct perfring_error *error)
+{
+	/* A task's event on one CPU counts as enabled wherever the task runs. */
+	uint64_t enabled = 0;
+
+	PFR_FOR_EACH(descriptor, &set->descriptors) {
 		struct perfring_value value;
 
-		if (ret < 0 || descriptor->event != index ||
-		    (ret = read_one(capture, descriptor, &value, error)) < 0)
+		if (descriptor->event != event)
 			continue;
+
+		const int ret = read_one(descriptor, &value, error);
+
+		if (ret < 0)
+			return ret;
 		sum->lost += value.lost;
-		if (descriptor->redundant)
+		if (!counts(all, set, descriptor))
 			continue;
 		sum->value += value.value;
 		sum->time_running += value.time_running;
-		/* A task's event on one CPU counts as enabled wherever the task runs. */
-		if (task < 0 || descriptor->task != task)
-			task_enabled = 0;
-		task = descriptor->task;
-		sum->time_enabled += value.time_enabled - PFR_MIN(task_enabled, value.time_enabled);
-		task_enabled = PFR_MAX(task_enabled, value.time_enabled);
+		enabled = PFR_MAX(enabled, value.time_enabled);
+	}
+	sum->time_enabled += enabled;
+	return 0;
+}
+
+int pfr_descriptors_read(const struct pfr_descriptors *descriptors, size_t event,
+			 struct perfring_value *sum, struct perfring_error *error)
+{
+	const struct perfring_value *closed = pfr_table_find(&descriptors->closed_values, event);
+
+	*sum = closed ? *closed : (struct perfring_value){ 0 };
+	for (const struct pfr_event_set *set = descriptors->sets; set; set = set->next) {
+		const int ret = add_set_value(descriptors, set, event, sum, error);
+
+		if (ret < 0)
+			return ret;
 	}
 	/* The descriptors are read at slightly different moments. */
 	sum->time_enabled = PFR_MAX(sum->time_enabled, sum->time_running);
+	return 0;
+}
+
+int pfr_descriptors_lost(const struct pfr_descriptors *descriptors, unsigned int lane, int cpu,
+			 uint64_t *lost, struct perfring_error *error)
+{
+	const uint64_t *closed =
+		pfr_table_find(&descriptors->closed_losses, pfr_ring_key(lane, cpu));
+
+	*lost = closed ? *closed : 0;
+	for (const struct pfr_event_set *set = descriptors->sets; set; set = set->next) {
+		PFR_FOR_EACH(descriptor, &set->descriptors) {
+			struct perfring_value value;
+
+			if (descriptor->cpu != cpu || descriptor->planned->options.lane != lane)
+				continue;
+
+			const int ret = read_one(descriptor, &value, error);
+
+			if (ret < 0)
+				return ret;
+			*lost += value.lost;
+		}
+	}
+	return 0;
+}
+
+static void keep_losses(struct pfr_descriptors *all, const struct descriptor *descriptor)
+{
+	const uint64_t key = pfr_ring_key(descriptor->planned->options.lane, descriptor->cpu);
+	struct perfring_value value;
+
+	if (read_one(descriptor, &value, NULL) < 0 || value.lost == 0)
+		return;
+
+	uint64_t *lost = pfr_table_insert(&all->closed_losses, key, sizeof(*lost));
+
+	if (lost)
+		*lost += value.lost;
+}
+
+/* Leaves the totals as they were if it fails. */
+static int keep_values(struct pfr_descriptors *all, const struct pfr_event_set *set)
+{
+	const size_t count = pfr_plan_count(all->plan);
+	struct perfring_value *sums = calloc(count + 1, sizeof(*sums));
+	int ret = sums ? 0 : -ENOMEM;
+
+	for (size_t event = 0; ret == 0 && event < count; event++) {
+		const struct perfring_value *kept =
+			pfr_table_insert(&all->closed_values, event, sizeof(*kept));
+
+		if (!kept) {
+			ret = -ENOMEM;
+			break;
+		}
+		sums[event] = *kept;
+		ret = add_set_value(all, set, event, &sums[event], NULL);
+	}
+	for (size_t event = 0; ret == 0 && event < count; event++)
+		memcpy(pfr_table_find(&all->closed_values, event), &sums[event], sizeof(*sums));
+	free(sums);
 	return ret;
 }
 
-/* The kernel reports a loss ahead of the next record that fits, and after the last there is none.
- */
-int pfr_descriptors_report_losses(struct perfring_capture *capture, struct perfring_error *error)
+void pfr_descriptors_retire(struct pfr_descriptors *descriptors, struct pfr_event_set *set)
 {
-	int ret = 0;
+	const uint64_t now = pfr_now();
 
-	if (!pfr_has_format_lost()) {
-		if (capture->stream.stats.lost > 0)
-			pfr_capture_note(capture, "this kernel cannot count the records that were "
-						  "lost at the very end");
-		return 0;
+	/* A set whose counts cannot be kept stays open until the capture is freed. */
+	if (!set || keep_values(descriptors, set) < 0)
+		return;
+	PFR_FOR_EACH(descriptor, &set->descriptors) {
+		keep_losses(descriptors, descriptor);
+		pfr_repeats_note_closed(descriptors->repeats, descriptor->id, now);
 	}
-	PFR_FOR_EACH(descriptor, &capture->descriptors) {
-		struct perfring_value value;
+	remove_set(set);
+}
 
-		ret = read_one(capture, descriptor, &value, error);
+void pfr_descriptors_discard(struct pfr_descriptors *descriptors, struct pfr_event_set *set)
+{
+	if (!set)
+		return;
+	pfr_event_set_disable(set);
+	PFR_FOR_EACH(descriptor, &set->descriptors) {
+		/* A group that some task has inherited in part cannot be read. */
+		if (!(descriptor->planned->attr->read_format & PERF_FORMAT_GROUP))
+			keep_losses(descriptors, descriptor);
+		pfr_filter_discard_id(descriptors->filter, descriptor->id);
+	}
+	remove_set(set);
+}
+
+int pfr_descriptors_enable(struct pfr_descriptors *descriptors, size_t event, bool on,
+			   struct perfring_error *error)
+{
+	const unsigned int request = on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
+
+	for (const struct pfr_event_set *set = descriptors->sets; set; set = set->next) {
+		PFR_FOR_EACH(descriptor, &set->descriptors) {
+			if (descriptor->event != event)
+				continue;
+
+			const int ret = control(descriptor, request, 0, error);
+
+			if (ret < 0)
+				return ret;
+		}
+	}
+	return 0;
+}
+
+static int disable_leaders(const struct pfr_event_set *set, struct perfring_error *error)
+{
+	PFR_FOR_EACH(descriptor, &set->descriptors) {
+		if (descriptor->planned->attr->joins_group)
+			continue;
+
+		const int ret = control(descriptor, PERF_EVENT_IOC_DISABLE, 0, error);
+
 		if (ret < 0)
 			return ret;
-		descriptor->feed->lost_unreported += value.lost;
 	}
-	for (size_t i = capture->descriptors.count; ret == 0 && i-- > 0;) {
-		const struct pfr_descriptor *descriptor = &capture->descriptors.items[i];
-		struct pfr_feed *feed = descriptor->feed;
-		const struct perfring_record record = {
-			.type = PERF_RECORD_LOST,
-			.time = PFR_MAX(capture->horizon, capture->stream.newest_delivered),
-			.id = descriptor->id,
-			.pid = -1,
-			.tid = -1,
-			.cpu = feed->cpu,
-			.lost = { descriptor->id, feed->lost_unreported },
-		};
+	return 0;
+}
 
-		if ((int64_t)feed->lost_unreported > 0)
-			ret = pfr_capture_inject(capture, descriptor->event, record, NULL, error);
-		feed->lost_unreported = 0;
+int pfr_descriptors_disable_all(struct pfr_descriptors *descriptors, struct perfring_error *error)
+{
+	for (const struct pfr_event_set *set = descriptors->sets; set; set = set->next) {
+		const int ret = disable_leaders(set, error);
+
+		if (ret < 0)
+			return ret;
 	}
-	return ret;
+	return 0;
+}
+
+void pfr_event_set_disable(const struct pfr_event_set *set)
+{
+	disable_leaders(set, NULL);
+}
+
+void pfr_event_set_doubt(struct pfr_event_set *set)
+{
+	set->is_doubtful = true;
+}
+
+bool pfr_event_set_may_have_run(const struct pfr_event_set *set)
+{
+	const struct descriptor *first = set->descriptors.items;
+	struct perfring_value value;
+
+	if (set->descriptors.count == 0)
+		return false;
+	/* An event's time stands still while its task does, and also while it is paused. */
+	if (first->planned->options.paused || read_one(first, &value, NULL) < 0)
+		return true;
+	return value.time_enabled > 0;
+}
+
+int pfr_event_set_fd(const struct pfr_event_set *set)
+{
+	return set->descriptors.count > 0 ? set->descriptors.items[0].fd : -1;
+}
+
+bool pfr_event_set_has_hung_up(const struct pfr_event_set *set)
+{
+	PFR_FOR_EACH(descriptor, &set->descriptors) {
+		struct pollfd state = { .fd = descriptor->fd };
+
+		if (poll(&state, 1, 0) <= 0 || !(state.revents & POLLHUP))
+			return false;
+	}
+	return true;
 }

@@ -1,1 +1,21 @@
-lib_sources += files('capture.c', 'descriptors.c', 'drain.c', 'feeds.c', 'screen.c', 'targets.c')
+lib_sources += files(
+  'attach.c',
+  'births.c',
+  'capture.c',
+  'coverage.c',
+  'description.c',
+  'descriptors.c',
+  'execs.c',
+  'filter.c',
+  'hotplug.c',
+  'lanes.c',
+  'losses.c',
+  'notices.c',
+  'plan.c',
+  'poller.c',
+  'queue.c',
+  'repeats.c',
+  'rings.c',
+  'targets.c',
+  'tasks.c',
+)

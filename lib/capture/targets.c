@@ -1,511 +1,615 @@
 // SPDX-License-Identifier: MIT
-/* What a capture follows: a command, running tasks, a cgroup or everything. */
-#include <dirent.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <sys/resource.h>
+#include "capture/targets.h"
+
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <perfring/event.h>
-
 #include "base/error.h"
 #include "base/host.h"
-#include "capture/capture.h"
-#include "task/visit.h"
+#include "base/memory.h"
+#include "capture/attach.h"
+#include "capture/coverage.h"
+#include "capture/description.h"
+#include "event/descendants.h"
+#include "stream/source.h"
+#include "task/command.h"
 
-/* A process that keeps starting threads never holds still; by then they inherit their events. */
-#define MOST_ATTACH_ROUNDS 16
-#define PROCS_SIZE_LIMIT ((size_t)64 << 20)
+/* A thread's end wakes nobody, so its descriptors are closed up to this much later. */
+#define CLOSING_PERIOD PFR_SECOND
 
-/* Every event adds to the cost of a switch, so a dummy of the caller's that has it all will do. */
-static bool serves_as_side_band(const struct perfring_capture *capture, size_t index)
+enum target_kind {
+	TARGET_COMMAND,
+	TARGET_PROCESS,
+	TARGET_THREAD,
+};
+
+/* One that has an end, and has not come to it. */
+struct target {
+	enum target_kind kind;
+	pid_t pid, tid;
+	int fd;			   /* a pidfd, or for a thread a descriptor of its set */
+	struct pfr_event_set *set; /* a thread's */
+};
+
+struct pfr_targets {
+	const struct pfr_capture_parts *parts;
+	struct pfr_tasks *tasks;
+	struct pfr_coverage *coverage;
+	struct pfr_descendants *descendants; /* NULL until a probe has to be inherited */
+	PFR_VECTOR(struct target) live;
+	uint64_t next_closing_at;
+
+	bool has_system_wide_events;
+	bool has_probes;      /* they are open, for `descendants` */
+	bool has_cpu_wide;    /* the targets' events are open on every task */
+	bool has_inheritance; /* some target passes its events on */
+	bool has_had_target;
+	bool is_endless; /* a cgroup or the system is a target */
+	bool is_system;
+	bool has_command;
+	bool command_has_ended;
+};
+
+int pfr_targets_new(struct pfr_targets **targets, const struct pfr_capture_parts *parts,
+		    struct perfring_error *error)
 {
-	const struct perfring_capture_event_options *options =
-		&capture->events.items[index].options;
-	const struct perfring_attr *attr = pfr_capture_attr(capture, index);
+	struct pfr_targets *made = calloc(1, sizeof(*made));
 
-	return attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY &&
-	       attr->mmap2 && attr->comm && attr->task && !attr->joins_group && !options->emitted &&
-	       !options->paused && !options->system_wide;
-}
+	if (!made)
+		return PFR_NO_MEMORY(error);
+	made->parts = parts;
 
-static int add_side_band(struct perfring_capture *capture, struct perfring_error *error)
-{
-	struct perfring_attr side_band;
+	int ret = pfr_tasks_new(&made->tasks, parts, error);
 
-	for (size_t i = 0; capture->side_band < 0 && i < capture->events.count; i++)
-		if (serves_as_side_band(capture, i))
-			capture->side_band = (int)i;
-	if (capture->side_band >= 0 ||
-	    (capture->options.no_side_band && !capture->options.cpu_wide))
-		return 0;
-	perfring_attr_init(&side_band, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
-	perfring_attr_set_period(&side_band, 1);
-	perfring_attr_add_side_band(&side_band);
-	side_band.exclude_kernel = side_band.exclude_hv = 1;
-	snprintf(side_band.name, sizeof(side_band.name), "dummy:u");
-
-	const int index = perfring_capture_add(capture, &side_band, NULL, error);
-
-	capture->side_band = PFR_MAX(index, -1);
-	return PFR_MIN(index, 0);
-}
-
-/*
- * When another tool samples the same software event on a task, some kernels give our sample its id.
- * Such a sample can be placed if only one event of ours is open to that.
- */
-static void expect_strays(struct pfr_events *events)
-{
-	size_t candidates = 0;
-
-	PFR_FOR_EACH(event, &events->all) {
-		const struct perfring_attr *attr = (*event)->view.attr;
-
-		if (attr->type == PERF_TYPE_SOFTWARE && attr->sample_period &&
-		    attr->config >= PERF_COUNT_SW_PAGE_FAULTS && attr->config < PERF_COUNT_SW_DUMMY)
-			events->stray = candidates++ ? NULL : &(*event)->layout;
-	}
-}
-
-/* An attr counts until it has a period, and that is easily forgotten. */
-static int refuse_silence(const struct perfring_capture *capture, struct perfring_error *error)
-{
-	for (size_t i = 0; i < capture->events.count; i++) {
-		const struct perfring_attr *attr = pfr_capture_attr(capture, i);
-
-		if (attr->sample_period || attr->inherit_stat ||
-		    capture->events.items[i].options.emitted ||
-		    (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY))
-			return 0;
-	}
-	if (capture->events.count == 0)
-		return 0;
-	return PFR_FAIL(error, EINVAL,
-			"%s takes no samples; give it a period or a frequency, or count it with "
-			"perfring_counters_new",
-			pfr_capture_attr(capture, 0)->name);
-}
-
-/* Opens all of a scope or, unless its task ends meanwhile, none. */
-static int open_scope(struct perfring_capture *capture, struct pfr_scope scope,
-		      struct perfring_error *error)
-{
-	const size_t first = capture->descriptors.count;
-	const int ret = pfr_descriptors_open(capture, &scope, error);
-
-	if (ret < 0 && ret != -ESRCH)
-		pfr_descriptors_close(capture, first);
+	if (ret < 0)
+		goto fail;
+	ret = pfr_coverage_new(&made->coverage, parts, error);
+	if (ret < 0)
+		goto fail;
+	*targets = made;
+	return 0;
+fail:
+	pfr_targets_free(made);
 	return ret;
 }
 
-/* Before the first target: fixes the events, maps their rings, and opens the system-wide ones. */
-static int seal(struct perfring_capture *capture, struct perfring_error *error)
+void pfr_targets_free(struct pfr_targets *targets)
 {
-	const size_t first_feed = capture->feeds.count;
+	if (!targets)
+		return;
+	PFR_FOR_EACH(target, &targets->live)
+		if (target->kind != TARGET_THREAD)
+			pfr_close(target->fd);
+	free(targets->live.items);
+	pfr_tasks_free(targets->tasks);
+	pfr_coverage_free(targets->coverage);
+	pfr_descendants_free(targets->descendants);
+	free(targets);
+}
 
-	if (capture->phase != PFR_CAPTURE_RUNNING)
-		return PFR_FAIL(error, EINVAL, "the capture has ended");
-	if (capture->sealed)
-		return 0;
+static void remove_target(struct pfr_targets *targets, struct target *target)
+{
+	pfr_poller_unwatch(targets->parts->poller, target->fd);
+	if (target->kind == TARGET_THREAD)
+		pfr_descriptors_retire(targets->parts->descriptors, target->set);
+	else
+		pfr_close(target->fd);
+	*target = targets->live.items[--targets->live.count];
+}
 
-	int ret = refuse_silence(capture, error);
+static void remove_newest_target(struct pfr_targets *targets)
+{
+	remove_target(targets, &targets->live.items[targets->live.count - 1]);
+}
 
-	if (ret == 0)
-		ret = add_side_band(capture, error);
-	if (ret == 0)
-		ret = pfr_feeds_open(capture, error);
+void pfr_targets_note_end(int fd, void *context)
+{
+	struct pfr_targets *targets = context;
+
+	PFR_FOR_EACH(target, &targets->live) {
+		if (target->fd != fd)
+			continue;
+		if (target->kind == TARGET_COMMAND)
+			targets->command_has_ended = true;
+		if (target->kind == TARGET_PROCESS)
+			pfr_tasks_forget_process(targets->tasks, target->pid);
+		if (target->kind != TARGET_THREAD && targets->descendants)
+			pfr_descendants_remove_process(targets->descendants, target->pid);
+		remove_target(targets, target);
+		targets->next_closing_at = 0;
+		return;
+	}
+}
+
+bool pfr_targets_have_ended(const struct pfr_targets *targets)
+{
+	if (targets->has_command)
+		return targets->command_has_ended;
+	return targets->has_had_target && targets->live.count == 0 && !targets->is_endless;
+}
+
+static void close_ended_sets(struct pfr_targets *targets, uint64_t now)
+{
+	if (now < targets->next_closing_at)
+		return;
+	pfr_tasks_close_ended(targets->tasks);
+	targets->next_closing_at = now + CLOSING_PERIOD;
+}
+
+int pfr_targets_collect(struct pfr_targets *targets, uint64_t now, struct perfring_error *error)
+{
+	close_ended_sets(targets, now);
+
+	int ret = pfr_coverage_update(targets->coverage, now, error);
+
 	if (ret < 0)
 		return ret;
-	capture->sealed = true;
-	expect_strays(&capture->stream.events);
-	ret = open_scope(capture, (struct pfr_scope){ .pid = -1, .system_wide_events = true },
-			 error);
-	if (ret < 0) {
-		capture->sealed = false;
-		pfr_feeds_close(capture, first_feed);
-	}
+	ret = pfr_queue_collect(targets->parts->queue, error);
+	if (ret < 0)
+		return ret;
+	ret = pfr_attach_late_births(targets->parts, targets->tasks, error);
+	if (ret < 0)
+		return ret;
+	pfr_tasks_end_preview(targets->tasks, now);
+	return 0;
+}
+
+int pfr_targets_collect_last(struct pfr_targets *targets, struct perfring_error *error)
+{
+	const struct pfr_capture_parts *parts = targets->parts;
+	struct perfring_error why;
+	int ret = pfr_targets_collect(targets, pfr_now(), error);
+
+	if (ret < 0)
+		return ret;
+	ret = pfr_descriptors_disable_all(parts->descriptors, error);
+	if (ret < 0)
+		return ret;
+	if (targets->descendants && pfr_descendants_check(targets->descendants, &why) < 0)
+		pfr_notices_add(parts->notices, "%s", why.message);
+	return pfr_queue_collect(parts->queue, error);
+}
+
+static int open_rings(const struct pfr_capture_parts *parts, struct perfring_error *error)
+{
+	const struct perfring_capture_options *options = &parts->options;
+	const struct pfr_cpus *cpus = pfr_hotplug_present(parts->hotplug);
+	const struct pfr_ring_limits limits = { options->ring_size, pfr_cpus_count(cpus),
+						pfr_available_memory() };
+	const bool wants_side_band = !options->no_side_band || options->cpu_wide;
+	int ret = pfr_plan_complete(parts->plan, wants_side_band,
+				    pfr_hotplug_online(parts->hotplug), error);
+
+	if (ret < 0)
+		return ret;
+	ret = pfr_rings_open(parts->rings, cpus, &limits, parts->notices, error);
+	if (ret < 0)
+		return ret;
+	pfr_plan_seal(parts->plan);
+	return 0;
+}
+
+static int open_system_wide_events(struct pfr_targets *targets, struct perfring_error *error)
+{
+	const struct pfr_scope scope = { PFR_SELECT_SYSTEM_WIDE, .pid = -1 };
+
+	if (targets->has_system_wide_events ||
+	    pfr_descriptors_per_cpu(targets->parts->descriptors, &scope) == 0)
+		return 0;
+
+	const int ret = pfr_coverage_add(targets->coverage, &scope, error);
+
+	targets->has_system_wide_events = ret == 0;
 	return ret;
 }
 
-static void expect_repeats(struct perfring_capture *capture)
+/* Comes before every target. */
+static int prepare(struct pfr_targets *targets, struct perfring_error *error)
 {
-	capture->screen.may_repeat = capture->stream.screens_samples = true;
+	const struct pfr_capture_parts *parts = targets->parts;
+	int ret = pfr_coverage_update(targets->coverage, pfr_now(), error);
+
+	if (ret < 0)
+		return ret;
+	if (!pfr_plan_is_sealed(parts->plan)) {
+		ret = open_rings(parts, error);
+		if (ret < 0)
+			return ret;
+	}
+	/* Targets that have ended give their descriptors back first. */
+	if (targets->live.count > 0)
+		pfr_poller_wait(parts->poller, 0, pfr_targets_note_end, targets, NULL);
+	close_ended_sets(targets, pfr_now());
+	return open_system_wide_events(targets, error);
 }
 
-static bool has_target(const struct perfring_capture *capture)
+/* Has the filter drop other tasks' records, if the events see more than the targets. */
+static void choose_audience(const struct pfr_targets *targets)
 {
-	return capture->opened_threads.count > 0 || capture->endless;
+	const struct perfring_capture_options *options = &targets->parts->options;
+	enum pfr_audience audience = PFR_PASS_EVERY_TASK;
+
+	if (targets->is_endless)
+		audience = PFR_PASS_EVERY_TASK;
+	else if (options->no_children || (targets->has_cpu_wide && options->no_inherit))
+		audience = PFR_PASS_TARGETS;
+	else if (targets->has_cpu_wide)
+		audience = PFR_PASS_TARGETS_AND_CHILDREN;
+	pfr_filter_set_audience(targets->parts->filter, audience);
 }
 
-static int watch_exit(struct perfring_capture *capture, pid_t pid, enum pfr_watch kind,
+/* Events that are opened for a second target may reach a task that the first one's do. */
+static void expect_overlap(const struct pfr_targets *targets)
+{
+	if (targets->has_had_target)
+		pfr_filter_expect_repeats(targets->parts->filter);
+}
+
+static int open_cpu_wide(struct pfr_targets *targets, struct perfring_error *error)
+{
+	if (targets->has_cpu_wide)
+		return 0;
+	expect_overlap(targets);
+
+	const int ret =
+		pfr_coverage_add(targets->coverage, &(struct pfr_scope){ .pid = -1 }, error);
+
+	targets->has_cpu_wide = ret == 0;
+	return ret;
+}
+
+/* Returns whether the targets' events have a probe that must follow new threads and children. */
+static int has_inherited_probe(const struct pfr_capture_parts *parts, struct perfring_error *error)
+{
+	const struct pfr_planned_event *leader = NULL;
+	bool found = false;
+
+	for (size_t i = 0; !parts->options.no_inherit && i < pfr_plan_count(parts->plan); i++) {
+		const struct pfr_planned_event *event = pfr_plan_event(parts->plan, i);
+
+		if (!leader || !event->attr->joins_group)
+			leader = event;
+		if (event->options.emitted || leader->options.system_wide)
+			continue;
+		if (event->is_probe != leader->is_probe)
+			return PFR_FAIL(
+				error, EINVAL,
+				"%s: a probe that follows new threads and children can share "
+				"a group only with other probes; split the group, or set "
+				"no_inherit",
+				event->attr->name);
+		found |= event->is_probe;
+	}
+	return found;
+}
+
+/* Returns whether there are such probes. They are opened once, for all targets. */
+static int open_inherited_probes(struct pfr_targets *targets, struct perfring_error *error)
+{
+	if (targets->has_probes)
+		return 1;
+
+	int ret = has_inherited_probe(targets->parts, error);
+
+	if (ret <= 0)
+		return ret;
+	if (!targets->descendants) {
+		ret = pfr_descendants_new(&targets->descendants, error);
+		if (ret < 0)
+			return ret;
+	}
+
+	const struct pfr_scope scope = { PFR_SELECT_PROBES, .pid = -1,
+					 .descendants = targets->descendants };
+
+	ret = pfr_coverage_add(targets->coverage, &scope, error);
+	if (ret < 0)
+		return ret;
+	targets->has_probes = true;
+	return 1;
+}
+
+static int add_target(struct pfr_targets *targets, struct target target,
 		      struct perfring_error *error)
 {
-	if (!PFR_VECTOR_RESERVE(&capture->other_fds, capture->other_fds.count + 1))
+	const enum pfr_watch watch =
+		target.kind == TARGET_THREAD ? PFR_WATCH_EVENT : PFR_WATCH_PIDFD;
+
+	if (!PFR_VECTOR_RESERVE(&targets->live, targets->live.count + 1))
 		return PFR_NO_MEMORY(error);
 
+	const int ret = pfr_poller_watch(targets->parts->poller, target.fd, watch, error);
+
+	if (ret < 0)
+		return ret;
+	targets->live.items[targets->live.count++] = target;
+	return 0;
+}
+
+static int add_process_target(struct pfr_targets *targets, enum target_kind kind, pid_t pid,
+			      struct perfring_error *error)
+{
 	const int fd = (int)syscall(SYS_pidfd_open, pid, 0);
 
 	if (fd < 0)
 		return PFR_FAIL_ERRNO(error, "cannot watch for the end of process %d", pid);
 
-	const int ret = pfr_capture_watch(capture, fd, kind, error);
+	const int ret = add_target(targets, (struct target){ kind, pid, .fd = fd }, error);
 
 	if (ret < 0)
 		pfr_close(fd);
-	else
-		capture->other_fds.items[capture->other_fds.count++] = fd;
 	return ret;
 }
 
-int perfring_capture_run(struct perfring_capture *capture, struct perfring_command *command,
-			 struct perfring_error *error)
-{
-	const pid_t pid = perfring_command_pid(command);
-	const struct pfr_scope scope = { pid, .inherit = !capture->options.no_inherit,
-					 .from_exec = true };
-
-	if (capture->command)
-		return PFR_FAIL(error, EBUSY, "a capture runs one command");
-
-	int ret = seal(capture, error);
-	const size_t first = capture->descriptors.count;
-
-	if (ret == 0 && capture->screen.filters &&
-	    !pfr_table_insert(&capture->screen.processes, (uint32_t)pid, 0))
-		ret = PFR_NO_MEMORY(error);
-	if (ret == 0 && has_target(capture))
-		expect_repeats(capture);
-	if (ret == 0 && !capture->covers_system)
-		ret = open_scope(capture, scope, error);
-	if (ret == 0)
-		ret = watch_exit(capture, pid, PFR_WATCH_COMMAND, error);
-	if (ret == 0 && (ret = perfring_command_run(command, error)) < 0)
-		pfr_close(capture->other_fds.items[--capture->other_fds.count]);
-	if (ret < 0) {
-		pfr_descriptors_close(capture, first);
-		return ret;
-	}
-	capture->command = command;
-	return pid;
-}
-
-int perfring_capture_spawn(struct perfring_capture *capture, char *const argv[],
-			   struct perfring_error *error)
-{
-	struct perfring_command *command;
-	int ret = perfring_command_new(&command, argv, error);
-
-	if (ret == 0)
-		ret = perfring_capture_run(capture, command, error);
-	if (ret < 0)
-		perfring_command_free(command);
-	else
-		capture->owns_command = true;
-	return ret;
-}
-
-int perfring_capture_wait(struct perfring_capture *capture, struct perfring_error *error)
-{
-	if (!capture->command)
-		return PFR_FAIL(error, ECHILD, "the capture has no command");
-	return perfring_command_wait(capture->command, error);
-}
-
-/* Descriptions are made after the events are open, so they miss nothing, and dated before. */
-struct description {
-	struct perfring_capture *capture;
-	uint64_t time;
-	struct perfring_error *error;
-};
-
-static int emit_description(const struct perfring_record *record, void *context)
-{
-	const struct description *description = context;
-	struct perfring_capture *capture = description->capture;
-	struct perfring_record dated = *record;
-
-	if (capture->side_band < 0)
-		return 0;
-	dated.time = description->time;
-	dated.cpu = -1;
-	if (dated.type == PERF_RECORD_FORK)
-		dated.task.time = dated.time;
-	return perfring_capture_emit(capture, (size_t)capture->side_band, &dated, NULL,
-				     description->error);
-}
-
-/* A process that has ended since is no failure. */
-static int describe_process(struct description *description, pid_t pid)
-{
-	const int ret =
-		perfring_process_describe(pid, emit_description, description, description->error);
-
-	return ret == -ESRCH ? 0 : ret;
-}
-
-static int explain_descriptors(const struct perfring_capture *capture, pid_t pid, size_t threads,
-			       struct perfring_error *error)
-{
-	const size_t cpus = pfr_cpus_count(&capture->cpus),
-		     each = pfr_descriptors_per_thread(capture);
-	struct rlimit limit = { 0 };
-
-	getrlimit(RLIMIT_NOFILE, &limit);
-	return PFR_FAIL(
-		error, EMFILE,
-		"process %d needs %zu descriptors (%zu threads x %zu CPUs x %zu events), and the "
-		"limit is %ju; raise it with ulimit -n or, with CAP_PERFMON, attach through "
-		"CPU-wide events (cpu_wide)",
-		pid, threads * each, threads, cpus, each / cpus, (uintmax_t)limit.rlim_cur);
-}
-
-/* Returns 1, or 0 if the thread is covered already or has ended. */
-static int open_thread(struct perfring_capture *capture, pid_t tid, bool inherit, pfr_pids *opened,
-		       struct perfring_error *error)
-{
-	if (pfr_table_find(&capture->opened_threads, (uint32_t)tid))
-		return 0;
-	if (!PFR_VECTOR_PUSH(opened, tid) ||
-	    !pfr_table_insert(&capture->opened_threads, (uint32_t)tid, 0))
-		return PFR_NO_MEMORY(error);
-
-	const int ret = open_scope(capture, (struct pfr_scope){ tid, .inherit = inherit }, error);
-
-	if (ret < 0)
-		return ret == -ESRCH ? 0 : ret;
-	return 1;
-}
-
-/* Undoes the opening of `opened`, whose descriptors start at `first`. */
-static void abandon(struct perfring_capture *capture, const pfr_pids *opened, size_t first)
-{
-	PFR_FOR_EACH(tid, opened)
-		pfr_table_remove(&capture->opened_threads, (uint32_t)*tid);
-	pfr_descriptors_close(capture, first);
-}
-
-/* With a `pid` of 0, most of them are open already. */
-static int open_threads(struct perfring_capture *capture, pid_t pid, const pfr_pids *tids,
-			pfr_pids *opened, struct perfring_error *error)
-{
-	struct pfr_visit visit;
-	int ret = 0;
-
-	pfr_visit_begin(&visit, pid, pid ? tids : &(pfr_pids){ 0 });
-	for (size_t i = 0; ret >= 0 && i < tids->count; i++) {
-		pfr_visit_thread(&visit, i);
-		ret = open_thread(capture, tids->items[i], !capture->options.no_inherit, opened,
-				  error);
-	}
-	pfr_visit_end(&visit);
-	return ret;
-}
-
-/* Lists and opens until two lists in a row bring nothing new: one can skip a thread. */
-static int open_process(struct perfring_capture *capture, pid_t pid, pfr_pids *opened,
+static int open_command(struct pfr_targets *targets, pid_t pid, struct pfr_event_set **set,
 			struct perfring_error *error)
 {
-	const bool overlaps = has_target(capture);
-	pfr_pids tids = { 0 };
-	int ret = 0;
+	const struct pfr_capture_parts *parts = targets->parts;
+	struct pfr_scope scope = pfr_tasks_scope(targets->tasks, pid);
+	int ret = open_inherited_probes(targets, error);
 
-	for (int round = 0, quiet = 0; ret >= 0 && round < MOST_ATTACH_ROUNDS && quiet < 2;
-	     round++) {
-		const size_t known = opened->count;
-
-		ret = pfr_list_threads(&tids, pid, error);
-		if (ret == -ESRCH && round > 0)
-			ret = 0;
-		if (ret >= 0)
-			ret = open_threads(capture, round == 0 ? pid : 0, &tids, opened, error);
-		quiet = opened->count == known ? quiet + 1 : 0;
-		if (opened->count > known && (round > 0 || overlaps))
-			expect_repeats(capture);
-	}
-	if (ret == -EMFILE)
-		ret = explain_descriptors(capture, pid, tids.count, error);
-	free(tids.items);
-	return PFR_MIN(ret, 0);
-}
-
-static int cover_system(struct perfring_capture *capture, struct perfring_error *error)
-{
-	if (capture->covers_system)
-		return 0;
-	if (has_target(capture))
-		expect_repeats(capture);
-
-	const int ret = open_scope(capture, (struct pfr_scope){ .pid = -1 }, error);
-
-	capture->covers_system = ret == 0;
-	return ret;
-}
-
-/* Lets `id` through the filter, which stays off if the whole system is a target. */
-static int open_filtered(struct perfring_capture *capture, struct pfr_table *targets, pid_t id,
-			 struct perfring_error *error)
-{
-	if (capture->covers_system && !capture->screen.filters)
-		return 0;
-	if (!pfr_table_insert(targets, (uint32_t)id, 0))
-		return PFR_NO_MEMORY(error);
-	capture->screen.filters = capture->stream.screens_samples = true;
-	return cover_system(capture, error);
-}
-
-int perfring_capture_attach_process(struct perfring_capture *capture, pid_t pid,
-				    struct perfring_error *error)
-{
-	pid = pid ? pid : getpid();
-
-	const int process = pfr_process_of(pid, error);
-
-	if (process >= 0 && process != pid)
-		return PFR_FAIL(error, EINVAL, "%d is not a process but a thread of process %d",
-				pid, process);
-
-	int ret = process < 0 ? process : seal(capture, error);
-	struct description description = { capture, pfr_now(), error };
-	const size_t first = capture->descriptors.count;
-	const bool cpu_wide = capture->options.cpu_wide || capture->covers_system;
-	pfr_pids opened = { 0 };
-
-	if (ret == 0)
-		ret = cpu_wide ? open_filtered(capture, &capture->screen.processes, pid, error)
-			       : open_process(capture, pid, &opened, error);
-	if (ret == 0 && opened.count > 0 && capture->descriptors.count == first &&
-	    pfr_descriptors_per_thread(capture) > 0)
-		ret = PFR_FAIL(error, ESRCH, "process %d has ended", pid);
-	if (ret == 0)
-		ret = describe_process(&description, pid);
-	if (ret == 0)
-		ret = watch_exit(capture, pid, PFR_WATCH_PROCESS, error);
-	if (ret < 0 && opened.count > 0)
-		abandon(capture, &opened, first);
-	capture->live_targets += ret == 0;
-	free(opened.items);
-	return ret;
-}
-
-int perfring_capture_attach_thread(struct perfring_capture *capture, pid_t tid,
-				   struct perfring_error *error)
-{
-	tid = tid ? tid : gettid();
-
-	const int pid = pfr_process_of(tid, error);
-	int ret = pid < 0 ? pid : seal(capture, error);
-	struct description description = { capture, pfr_now(), error };
-	const size_t first = capture->descriptors.count;
-	pfr_pids opened = { 0 };
-
-	if (ret < 0 || pfr_table_find(&capture->opened_threads, (uint32_t)tid))
-		return ret;
-	if (capture->covers_system || capture->opened_threads.count > capture->single_threads)
-		expect_repeats(capture);
-	if (capture->screen.filters &&
-	    !pfr_table_insert(&capture->screen.threads, (uint32_t)tid, 0))
-		return PFR_NO_MEMORY(error);
-	ret = open_thread(capture, tid, false, &opened, error);
-	if (ret == 0 || (ret > 0 && capture->descriptors.count == first))
-		ret = PFR_FAIL(error, ESRCH, "thread %d has ended, or there is no event to open",
-			       tid);
-	if (ret >= 0)
-		ret = pfr_describe_thread(pid, tid, emit_description, &description, error);
-	if (ret >= 0)
-		ret = pfr_describe_mappings(pid, tid, emit_description, &description, error);
-	if (ret >= 0)
-		ret = pfr_capture_watch(capture, capture->descriptors.items[first].fd,
-					PFR_WATCH_THREAD, error);
+	if (ret > 0)
+		ret = pfr_descendants_add_process(targets->descendants, pid, true, error);
 	if (ret < 0)
-		abandon(capture, &opened, first);
-	capture->live_targets += ret == 0;
-	capture->single_threads += ret == 0;
-	free(opened.items);
-	return ret;
+		return ret;
+	expect_overlap(targets);
+	scope.from_exec = true;
+	return pfr_descriptors_open(parts->descriptors, &scope, -1,
+				    pfr_hotplug_online(parts->hotplug), set, error);
 }
 
-/* Describes the processes in and below the cgroup folder `fd`, which it closes. */
-static int describe_cgroup(struct description *description, int fd)
+static int start_command(struct pfr_targets *targets, struct perfring_command *command,
+			 bool is_cpu_wide, struct pfr_event_set **set, struct perfring_error *error)
 {
-	DIR *folder = fdopendir(fd);
-	const int list = folder ? openat(fd, "cgroup.procs", O_RDONLY | O_CLOEXEC) : -1;
-	char *pids = NULL, *next;
-	/* A cgroup can be removed meanwhile, and a threaded one lists no processes. */
-	int ret = !folder || (list >= 0 && pfr_read_all(list, PROCS_SIZE_LIMIT, &pids) == -ENOMEM)
-			  ? PFR_NO_MEMORY(description->error)
-			  : 0;
+	const pid_t pid = perfring_command_pid(command);
+	int ret;
 
-	pfr_close(list);
-	for (next = pids; ret == 0 && next && *next; next += strspn(next, "\n")) {
-		const pid_t pid = (pid_t)strtol(next, NULL, 10);
-
-		next += strcspn(next, "\n");
-		ret = describe_process(description, pid);
-	}
-	free(pids);
-	for (const struct dirent *entry; ret == 0 && (entry = readdir(folder));) {
-		const bool is_child = entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 &&
-				      strcmp(entry->d_name, "..") != 0;
-		const int child =
-			is_child ? openat(fd, entry->d_name, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
-				 : -1;
-
-		if (child >= 0)
-			ret = describe_cgroup(description, child);
-	}
-	if (folder)
-		closedir(folder);
+	if (is_cpu_wide || targets->has_cpu_wide)
+		ret = open_cpu_wide(targets, error);
 	else
-		pfr_close(fd);
+		ret = open_command(targets, pid, set, error);
+	if (ret == -ESRCH)
+		return pfr_command_explain_early_end(command, error);
+	if (ret < 0)
+		return ret;
+	ret = pfr_filter_add_process(targets->parts->filter, pid, error);
+	if (ret < 0)
+		return ret;
+	choose_audience(targets);
+	if (pfr_stream_is_stopping(targets->parts->stream))
+		return PFR_FAIL(error, ECANCELED,
+				"the capture was stopped before its command began");
+	return perfring_command_run(command, error);
+}
+
+int pfr_targets_run(struct pfr_targets *targets, struct perfring_command *command, bool is_cpu_wide,
+		    struct perfring_error *error)
+{
+	const pid_t pid = perfring_command_pid(command);
+	struct pfr_event_set *set = NULL;
+	int ret = prepare(targets, error);
+
+	if (ret < 0)
+		return ret;
+	ret = add_process_target(targets, TARGET_COMMAND, pid, error);
+	if (ret < 0)
+		return ret;
+	ret = start_command(targets, command, is_cpu_wide, &set, error);
+	if (ret < 0) {
+		if (targets->descendants)
+			pfr_descendants_remove_process(targets->descendants, pid);
+		pfr_descriptors_discard(targets->parts->descriptors, set);
+		remove_newest_target(targets);
+		return ret;
+	}
+	targets->has_command = targets->has_had_target = targets->has_inheritance = true;
+	return 0;
+}
+
+/* The events are open first, so that the filter follows whatever is born after the listing. */
+static int attach_cpu_wide(struct pfr_targets *targets, pid_t pid, pfr_pids *attached,
+			   struct perfring_error *error)
+{
+	const struct perfring_capture_options *options = &targets->parts->options;
+	struct pfr_description description = { targets->parts, pfr_now(), error };
+
+	if (targets->is_endless && !targets->is_system)
+		return PFR_FAIL(error, EINVAL,
+				"a process cannot be attached CPU-wide beside a cgroup");
+
+	int ret = open_cpu_wide(targets, error);
+
+	if (ret < 0)
+		return ret;
+	if (options->descendants && !options->no_children)
+		ret = pfr_list_tree(attached, pid, error);
+	else if (!PFR_VECTOR_PUSH(attached, pid))
+		ret = PFR_NO_MEMORY(error);
+	for (size_t i = 0; ret == 0 && i < attached->count; i++)
+		ret = pfr_description_add_process(&description, attached->items[i]);
 	return ret;
 }
 
-int perfring_capture_attach_cgroup(struct perfring_capture *capture, const char *path,
-				   struct perfring_error *error)
+/* The threads of a process now have its events, and need none as targets of their own. */
+static void remove_thread_targets(struct pfr_targets *targets, pid_t pid)
 {
-	/* People also name a cgroup as /proc/PID/cgroup does, from the hierarchy's root. */
-	int fd = pfr_open(O_RDONLY | O_DIRECTORY, "%s/fs/cgroup/%s", pfr_sysfs(), path);
+	for (size_t i = targets->live.count; i-- > 0;)
+		if (targets->live.items[i].kind == TARGET_THREAD &&
+		    targets->live.items[i].pid == pid)
+			remove_target(targets, &targets->live.items[i]);
+}
+
+static int attach_each_thread(struct pfr_targets *targets, pid_t pid, pfr_pids *attached,
+			      struct perfring_error *error)
+{
+	const int has_probes = open_inherited_probes(targets, error);
+
+	if (has_probes < 0)
+		return has_probes;
+	expect_overlap(targets);
+
+	int ret = pfr_attach_process(targets->parts, targets->tasks, pid, attached, error);
+
+	if (ret < 0)
+		return ret;
+	for (size_t i = 0; has_probes && i < attached->count; i++) {
+		ret = pfr_descendants_add_process(targets->descendants, attached->items[i], false,
+						  error);
+		if (ret < 0 && ret != -ESRCH)
+			return ret;
+	}
+	remove_thread_targets(targets, pid);
+	return 0;
+}
+
+static int attach_process(struct pfr_targets *targets, pid_t pid, struct perfring_error *error)
+{
+	pfr_pids attached = { 0 };
+	int ret;
+
+	if (targets->parts->options.cpu_wide || targets->has_cpu_wide)
+		ret = attach_cpu_wide(targets, pid, &attached, error);
+	else
+		ret = attach_each_thread(targets, pid, &attached, error);
+	for (size_t i = 0; ret == 0 && i < attached.count; i++)
+		ret = pfr_filter_add_process(targets->parts->filter, attached.items[i], error);
+	free(attached.items);
+	choose_audience(targets);
+	return ret;
+}
+
+int pfr_targets_attach_process(struct pfr_targets *targets, pid_t pid, struct perfring_error *error)
+{
+	int ret = pfr_process_of(pid, error);
+
+	if (ret < 0)
+		return ret;
+	if (ret != pid)
+		return PFR_FAIL(error, EINVAL, "%d is not a process but a thread of process %d",
+				pid, ret);
+	ret = prepare(targets, error);
+	if (ret < 0)
+		return ret;
+	ret = add_process_target(targets, TARGET_PROCESS, pid, error);
+	if (ret < 0)
+		return ret;
+	ret = attach_process(targets, pid, error);
+	if (ret < 0) {
+		remove_newest_target(targets);
+		return ret;
+	}
+	targets->has_had_target = targets->has_inheritance = true;
+	return 0;
+}
+
+static bool has_thread(const struct pfr_targets *targets, pid_t tid)
+{
+	PFR_FOR_EACH(target, &targets->live)
+		if (target->kind == TARGET_THREAD && target->tid == tid)
+			return true;
+	return pfr_tasks_has_set(targets->tasks, tid);
+}
+
+static int follow_thread(struct pfr_targets *targets, struct target target,
+			 struct pfr_description *description)
+{
+	struct perfring_error *error = description->error;
+	int ret;
+
+	target.fd = pfr_event_set_fd(target.set);
+	if (target.fd < 0)
+		return PFR_FAIL(error, ESRCH, "there is no event to open on thread %d", target.tid);
+	ret = pfr_filter_add_thread(targets->parts->filter, target.tid, error);
+	if (ret < 0)
+		return ret;
+	ret = pfr_describe_thread(target.pid, target.tid, pfr_description_emit, description, error);
+	if (ret < 0)
+		return ret;
+	ret = pfr_describe_mappings(target.pid, target.tid, pfr_description_emit, description,
+				    error);
+	if (ret < 0)
+		return ret;
+	return add_target(targets, target, error);
+}
+
+int pfr_targets_attach_thread(struct pfr_targets *targets, pid_t tid, struct perfring_error *error)
+{
+	const struct pfr_capture_parts *parts = targets->parts;
+	struct target target = { TARGET_THREAD, pfr_process_of(tid, error), tid };
+
+	if (target.pid < 0)
+		return target.pid;
+
+	int ret = prepare(targets, error);
+
+	if (ret < 0 || has_thread(targets, tid))
+		return ret;
+	if (targets->has_inheritance || targets->is_endless)
+		expect_overlap(targets);
+
+	struct pfr_description description = { parts, pfr_now(), error };
+
+	ret = pfr_descriptors_open(parts->descriptors, &(struct pfr_scope){ .pid = tid }, -1,
+				   pfr_hotplug_online(parts->hotplug), &target.set, error);
+	if (ret < 0)
+		return ret;
+	ret = follow_thread(targets, target, &description);
+	if (ret < 0) {
+		pfr_descriptors_discard(parts->descriptors, target.set);
+		return ret;
+	}
+	targets->has_had_target = true;
+	return 0;
+}
+
+static int open_cgroup(struct pfr_targets *targets, int fd, struct perfring_error *error)
+{
+	if (targets->has_cpu_wide && !targets->is_system)
+		return PFR_FAIL(error, EINVAL,
+				"a cgroup cannot join targets that were attached CPU-wide");
+
+	const int ret = prepare(targets, error);
+
+	if (ret < 0)
+		return ret;
+	expect_overlap(targets);
+	return pfr_coverage_add(targets->coverage,
+				&(struct pfr_scope){ .pid = fd, .is_cgroup = true }, error);
+}
+
+int pfr_targets_attach_cgroup(struct pfr_targets *targets, const char *path,
+			      struct perfring_error *error)
+{
+	struct pfr_description description = { targets->parts, pfr_now(), error };
+	const int fd = pfr_open_cgroup(path, error);
 
 	if (fd < 0)
-		fd = pfr_open(O_RDONLY | O_DIRECTORY, "%s", path);
-	if (fd < 0)
-		return PFR_FAIL_ERRNO(error, "cannot open the cgroup %s", path);
+		return fd;
 
-	int ret = capture->screen.filters
-			  ? PFR_FAIL(error, EINVAL,
-				     "a cgroup cannot join targets that were attached CPU-wide")
-			  : seal(capture, error);
-	struct description description = { capture, pfr_now(), error };
+	const int ret = open_cgroup(targets, fd, error);
 
-	if (has_target(capture))
-		expect_repeats(capture);
-	if (ret == 0)
-		ret = open_scope(capture, (struct pfr_scope){ fd, PERF_FLAG_PID_CGROUP }, error);
 	if (ret < 0) {
 		pfr_close(fd);
 		return ret;
 	}
-	capture->endless = true;
-	return describe_cgroup(&description, fd);
+	targets->is_endless = targets->has_had_target = true;
+	choose_audience(targets);
+	return pfr_description_add_cgroup(&description, fd);
 }
 
-int perfring_capture_attach_system(struct perfring_capture *capture, struct perfring_error *error)
+int pfr_targets_attach_system(struct pfr_targets *targets, struct perfring_error *error)
 {
-	int ret = seal(capture, error);
-	struct description description = { capture, pfr_now(), error };
-	pfr_pids pids = { 0 };
+	int ret = prepare(targets, error);
 
-	if (ret == 0)
-		ret = cover_system(capture, error);
 	if (ret < 0)
 		return ret;
-	capture->screen.filters = false;
-	capture->endless = true;
-	ret = pfr_list_processes(&pids, error);
-	for (size_t i = 0; ret == 0 && i < pids.count; i++)
-		ret = describe_process(&description, pids.items[i]);
-	free(pids.items);
-	return ret;
+
+	struct pfr_description description = { targets->parts, pfr_now(), error };
+
+	ret = open_cpu_wide(targets, error);
+	if (ret < 0)
+		return ret;
+	targets->is_system = targets->is_endless = targets->has_had_target = true;
+	choose_audience(targets);
+	return pfr_description_add_system(&description);
 }

@@ -18,4 +18,11 @@ struct pfr_block {
 	const struct perfring_layout *layout; /* of all its records, or NULL to go by their ids */
 };
 
+/* What is left of one run. */
+struct pfr_span {
+	struct pfr_block *block;
+	const unsigned char *bytes;
+	size_t size;
+};
+
 #endif

@@ -3,6 +3,9 @@
 
 #include "base/error.h"
 
+/* From a sample's start, or from the end of another record's trailer. */
+#define FARTHEST_ID_WORD 6U
+
 /* For a tool's records in a file that has declared no event yet. */
 static const struct perfring_layout no_event = {
 	.owner = { .attr = &no_event.attr },
@@ -34,15 +37,19 @@ int pfr_events_add(struct pfr_events *events, const struct perfring_attr *attr, 
 		return PFR_FAIL(error, E2BIG, "a stream holds at most %u events", PFR_EVENT_LIMIT);
 
 	struct pfr_event *event = calloc(1, sizeof(*event));
-	int ret = event ? pfr_layout_init(&event->layout, attr, context, error)
-			: PFR_NO_MEMORY(error);
 
-	if (ret == 0 && !PFR_VECTOR_PUSH(&events->all, event))
-		ret = PFR_NO_MEMORY(error);
+	if (!event || !PFR_VECTOR_RESERVE(&events->all, index + 1)) {
+		free(event);
+		return PFR_NO_MEMORY(error);
+	}
+
+	const int ret = pfr_layout_init(&event->layout, attr, context, error);
+
 	if (ret < 0) {
 		free(event);
 		return ret;
 	}
+	events->all.items[events->all.count++] = event;
 	event->layout.owner.event = (uint32_t)index;
 	event->layout.owner.origin = events->origin;
 	event->view.attr = &event->layout.attr;
@@ -80,28 +87,26 @@ void pfr_events_free(struct pfr_events *events)
 	pfr_table_free(&events->by_id);
 }
 
-static const struct perfring_layout *owner_of(const struct pfr_events *events, uint64_t id)
+void pfr_events_claim_foreign_samples(struct pfr_events *events, size_t index)
 {
-	const struct perfring_layout *const *found = pfr_table_find(&events->by_id, id);
-
-	return found ? *found : NULL;
+	events->foreign = &events->all.items[index]->layout;
 }
 
-/* Takes each word where an id can be for one, and asks whether that id's event has it there. */
+/* Tries each word that can hold an id, until one names an event that has its id just there. */
 static const struct perfring_layout *search_for_id(const struct pfr_events *events,
 						   const struct perf_event_header *header)
 {
 	const size_t words = header->size / 8U;
 	const bool at_end = header->type != PERF_RECORD_SAMPLE && header->type != PERF_RECORD_READ;
+	const size_t farthest = header->type == PERF_RECORD_READ ? words : FARTHEST_ID_WORD;
 	struct perfring_record record;
 
-	for (size_t word = 1; word < words && (word <= 6 || header->type == PERF_RECORD_READ);
-	     word++) {
+	for (size_t word = 1; word < words && word <= farthest; word++) {
 		const uint64_t id = pfr_load64(header, at_end ? header->size - 8 * word : 8 * word);
-		const struct perfring_layout *layout = owner_of(events, id);
+		const struct perfring_layout *layout = pfr_events_with_id(events, id);
 
 		if (layout && pfr_decode(&record, layout, header, NULL) == 0 &&
-		    owner_of(events, record.id) == layout)
+		    pfr_events_with_id(events, record.id) == layout)
 			return layout;
 	}
 	return NULL;
@@ -125,6 +130,6 @@ const struct perfring_layout *pfr_events_find_slowly(const struct pfr_events *ev
 	/* Records that a tool made up have the first event's layout, and id 0. */
 	if (sample && id_is_placed && header->size >= events->sample_id_at + 8 &&
 	    pfr_load64(header, events->sample_id_at) != 0)
-		return events->stray;
+		return events->foreign;
 	return events->first;
 }

@@ -25,7 +25,7 @@ struct pfr_events {
 	/* Of the first event. It serves for records that name no event, such as a tool's own. */
 	const struct perfring_layout *first;
 	/* For samples with an id that no event has, or NULL to refuse them. */
-	const struct perfring_layout *stray;
+	const struct perfring_layout *foreign;
 	/* Where every event has its id: from a sample's start, and from another record's end. */
 	uint8_t sample_id_at, trailer_id_back;
 	bool defers_callchains;
@@ -37,6 +37,9 @@ int pfr_events_add(struct pfr_events *events, const struct perfring_attr *attr, 
 
 int pfr_events_add_id(struct pfr_events *events, size_t index, uint64_t id,
 		      struct perfring_error *error);
+
+/* Gives event `index` the samples whose id no event has, which are otherwise refused. */
+void pfr_events_claim_foreign_samples(struct pfr_events *events, size_t index);
 
 void pfr_events_free(struct pfr_events *events);
 

@@ -36,21 +36,21 @@ struct pfr_merge {
 	size_t built; /* how many runs the tree knows */
 };
 
-int pfr_merge_init(struct pfr_merge *merge, const struct pfr_events *events);
+int pfr_merge_init(struct pfr_merge *merge, const struct pfr_events *events, bool keeps_order);
 void pfr_merge_free(struct pfr_merge *merge);
 
-/*
- * Adds the records at the start of 8-byte aligned `bytes`, up to one that is cut off or whose size
- * is 0 or no multiple of 8. A last record that ends exactly at `size` may have any size from 8 up.
- * Returns how many bytes it took, or -ENOMEM, and then it took none.
- */
+/* As pfr_stream_add. */
 ssize_t pfr_merge_add(struct pfr_merge *merge, struct pfr_block *block, const void *bytes,
 		      size_t size);
 
 /* Makes what was added poppable, and forgets the runs that are done. */
-void pfr_merge_rebuild(struct pfr_merge *merge);
+void pfr_merge_update(struct pfr_merge *merge);
 
-/* The time of the next record, or PFR_RUN_DONE, as of the last rebuild or pop. */
+/* As pfr_stream_visit_spans. */
+void pfr_merge_visit_spans(struct pfr_merge *merge,
+			   void (*visit)(struct pfr_span *span, void *context), void *context);
+
+/* The time of the next record, or PFR_RUN_DONE, as of the last update or pop. */
 static inline uint64_t pfr_merge_oldest(const struct pfr_merge *merge)
 {
 	return merge->tree.items[1].time;
@@ -101,7 +101,10 @@ pfr_merge_pop(struct pfr_merge *merge, const struct perfring_layout **layout)
 		pfr_merge_look_ahead(merge, run);
 	else
 		run->block->runs--;
-	/* Who wins is as good as random, so masks stand in for branches. */
+	/*
+	 * Replay the matches from this run's leaf to the root. A right child, whose index is odd,
+	 * also loses a tie. Who wins is as good as random, so masks stand in for branches.
+	 */
 	for (size_t at = merge->leaves + best.run; at > 1; at /= 2) {
 		const struct pfr_node rival = tree[at ^ 1];
 		const uint64_t loses = -(uint64_t)(rival.time < best.time + (at & 1));

@@ -74,18 +74,11 @@ void pfr_stream_limit_batch(struct perfring_stream *stream, size_t bytes);
 /* After adding from outside `fill`: has that called before the next record, even after the end. */
 void pfr_stream_end_batch(struct perfring_stream *stream);
 
-/* Has `filter` see samples too, from now on. */
-void pfr_stream_filter_samples(struct perfring_stream *stream);
+/* Whether `filter` sees samples too. At first it does not. */
+void pfr_stream_filter_samples(struct perfring_stream *stream, bool on);
 
 /* Whether perfring_stream_stop has been called. */
 bool pfr_stream_is_stopping(const struct perfring_stream *stream);
-
-/* Records in time order that wait in one block. */
-struct pfr_span {
-	struct pfr_block *block;
-	const unsigned char *bytes;
-	size_t size;
-};
 
 /* Shows `visit` every span that waits. It may move one: it copies the bytes and changes `span`. */
 void pfr_stream_visit_spans(struct perfring_stream *stream,

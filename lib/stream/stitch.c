@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* When memory is short a sample goes on without its user frames, and the cookie still names them.
- */
+/* When memory is short, a sample goes on with its cookie in place of its user frames. */
 #include "stream/stitch.h"
 
 #define PARKED_BYTES_LIMIT ((size_t)16 << 20)
@@ -23,7 +22,10 @@ static struct pfr_parked *new_parked(const struct perfring_layout *layout, size_
 static void append(struct pfr_parked_list *list, struct pfr_parked *parked)
 {
 	parked->next = NULL;
-	*(list->first ? &list->last->next : &list->first) = parked;
+	if (list->first)
+		list->last->next = parked;
+	else
+		list->first = parked;
 	list->last = parked;
 }
 
@@ -40,9 +42,12 @@ static bool park(struct pfr_stitcher *stitcher, const struct perfring_layout *la
 		return false;
 
 	struct pfr_parked *parked = new_parked(layout, record->size);
+
+	if (!parked)
+		return false;
+
 	struct pfr_parked_list *list =
-		parked ? pfr_table_insert(&stitcher->waiting, (uint32_t)record->tid, sizeof(*list))
-		       : NULL;
+		pfr_table_insert(&stitcher->waiting, (uint32_t)record->tid, sizeof(*list));
 
 	if (!list) {
 		free(parked);

@@ -25,6 +25,11 @@ bool pfr_stitcher_offer(struct pfr_stitcher *stitcher, const struct perfring_lay
 /* Gives up waiting: every sample becomes ready as it is. */
 void pfr_stitcher_flush(struct pfr_stitcher *stitcher);
 
+static inline bool pfr_stitcher_has_ready(const struct pfr_stitcher *stitcher)
+{
+	return stitcher->ready.first != NULL;
+}
+
 /* Gives a sample that is ready, or returns false. */
 bool pfr_stitcher_take(struct pfr_stitcher *stitcher, struct perfring_record *record);
 

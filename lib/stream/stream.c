@@ -1,50 +1,27 @@
 // SPDX-License-Identifier: MIT
-#include "stream/stream.h"
-
+/* Delivers what a source has added: in time order, decoded and counted. */
+#include "base/clock.h"
 #include "base/error.h"
-#include "base/host.h"
+#include "base/owner.h"
+#include "stream/merge.h"
+#include "stream/source.h"
+#include "stream/stitch.h"
 
-static int old_fill(void *context, uint64_t deadline, struct perfring_error *error)
-{
-	struct perfring_stream *stream = context;
-
-	return stream->old_source->fill(stream, deadline, error);
-}
-
-static bool old_filter(void *context, const struct perfring_record *record)
-{
-	struct perfring_stream *stream = context;
-
-	return !stream->old_source->screen || stream->old_source->screen(stream, record);
-}
-
-static int old_end(void *context, struct perfring_error *error)
-{
-	struct perfring_stream *stream = context;
-
-	return stream->old_source->end ? stream->old_source->end(stream, error) : 0;
-}
-
-static void old_wake(void *context)
-{
-	struct perfring_stream *stream = context;
-
-	if (stream->old_source->wake)
-		stream->old_source->wake(stream);
-}
-
-int pfr_stream_init(struct perfring_stream *stream, const struct pfr_source *source,
-		    const struct perfring_origin *origin, struct perfring_error *error)
-{
-	static const struct pfr_stream_source old = { old_fill, old_filter, old_end, old_wake };
-
-	*stream = (struct perfring_stream){
-		.old_source = source, .source = &old, .context = stream, .events.origin = origin
-	};
-	if (pfr_merge_init(&stream->merge, &stream->events) < 0)
-		return PFR_NO_MEMORY(error);
-	return 0;
-}
+struct perfring_stream {
+	struct pfr_merge merge;
+	uint64_t horizon;
+	int64_t batch_left; /* bytes to deliver before `fill` runs again */
+	uint64_t newest_delivered;
+	struct pfr_owner owner;
+	bool filters_samples;
+	bool has_ended;
+	bool is_stopping;
+	struct perfring_stats stats;
+	const struct pfr_stream_source *source;
+	void *context;
+	struct pfr_events events;
+	struct pfr_stitcher stitcher;
+};
 
 int pfr_stream_new(struct perfring_stream **stream, const struct pfr_stream_setup *setup,
 		   struct perfring_error *error)
@@ -54,24 +31,29 @@ int pfr_stream_new(struct perfring_stream **stream, const struct pfr_stream_setu
 	*stream = NULL;
 	if (!made)
 		return PFR_NO_MEMORY(error);
+	*made = (struct perfring_stream){ .source = setup->source,
+					  .context = setup->context,
+					  .events.origin = setup->origin };
 
-	const int ret = pfr_stream_init(made, NULL, setup->origin, error);
+	const int ret = pfr_merge_init(&made->merge, &made->events, setup->keeps_order) < 0
+				? PFR_NO_MEMORY(error)
+				: pfr_owner_claim(&made->owner, error);
 
 	if (ret < 0) {
 		pfr_stream_free(made);
 		return ret;
 	}
-	made->source = setup->source;
-	made->context = setup->context;
-	made->merge.keeps_order = setup->keeps_order;
 	*stream = made;
 	return 0;
 }
 
 void pfr_stream_free(struct perfring_stream *stream)
 {
-	if (stream)
-		pfr_stream_release(stream);
+	if (!stream)
+		return;
+	pfr_stitcher_free(&stream->stitcher);
+	pfr_merge_free(&stream->merge);
+	pfr_events_free(&stream->events);
 	free(stream);
 }
 
@@ -93,8 +75,7 @@ ssize_t pfr_stream_add(struct perfring_stream *stream, struct pfr_block *block, 
 
 uint64_t pfr_stream_oldest(struct perfring_stream *stream)
 {
-	if (stream->merge.built != stream->merge.runs.count)
-		pfr_merge_rebuild(&stream->merge);
+	pfr_merge_update(&stream->merge);
 	return pfr_merge_oldest(&stream->merge);
 }
 
@@ -115,80 +96,70 @@ bool pfr_stream_is_due(struct perfring_stream *stream)
 
 void pfr_stream_limit_batch(struct perfring_stream *stream, size_t bytes)
 {
-	stream->budget = (int64_t)PFR_MIN((uint64_t)bytes, (uint64_t)INT64_MAX);
+	stream->batch_left = (int64_t)PFR_MIN(bytes, (size_t)PTRDIFF_MAX);
 }
 
 void pfr_stream_end_batch(struct perfring_stream *stream)
 {
-	stream->budget = -1;
-	stream->ended = false;
+	stream->batch_left = -1;
+	stream->has_ended = false;
 }
 
-void pfr_stream_filter_samples(struct perfring_stream *stream)
+void pfr_stream_filter_samples(struct perfring_stream *stream, bool on)
 {
-	stream->screens_samples = true;
+	stream->filters_samples = on;
 }
 
 bool pfr_stream_is_stopping(const struct perfring_stream *stream)
 {
-	return pfr_stream_stopping(stream);
+	return __atomic_load_n(&stream->is_stopping, __ATOMIC_RELAXED);
 }
 
 void pfr_stream_visit_spans(struct perfring_stream *stream,
 			    void (*visit)(struct pfr_span *span, void *context), void *context)
 {
-	PFR_FOR_EACH(run, &stream->merge.runs) {
-		struct pfr_span span = { run->block, run->next, (size_t)(run->end - run->next) };
-
-		/* The block of a run that is done may be gone. */
-		if (span.size == 0)
-			continue;
-		visit(&span, context);
-		run->block->runs--;
-		span.block->runs++;
-		run->block = span.block;
-		run->next = span.bytes;
-		run->end = span.bytes + span.size;
-	}
+	pfr_merge_visit_spans(&stream->merge, visit, context);
 }
 
-void pfr_stream_release(struct perfring_stream *stream)
+/* What follows the source's last record. Returns 1 while there is still something to deliver. */
+static int finish(struct perfring_stream *stream, struct perfring_error *error)
 {
-	pfr_stitcher_free(&stream->stitcher);
-	pfr_merge_free(&stream->merge);
-	pfr_events_free(&stream->events);
+	if (pfr_stream_is_due(stream))
+		return 1;
+	pfr_stitcher_flush(&stream->stitcher);
+	if (pfr_stitcher_has_ready(&stream->stitcher))
+		return 1;
+	return stream->source->end ? stream->source->end(stream->context, error) : 0;
+}
+
+static uint64_t deadline_after(int timeout_ms)
+{
+	if (timeout_ms < 0)
+		return UINT64_MAX;
+	return timeout_ms == 0 ? 0 : pfr_now() + (uint64_t)timeout_ms * PFR_MILLISECOND;
 }
 
 /* Returns 1 once a record is due or a stitched sample is ready. */
 static PFR_NOINLINE int refill(struct perfring_stream *stream, int timeout_ms, uint64_t *deadline,
 			       struct perfring_error *error)
 {
-	if (timeout_ms != 0 && *deadline == 0)
-		*deadline = timeout_ms < 0 ? UINT64_MAX
-					   : pfr_now() + (uint64_t)timeout_ms * PFR_MILLISECOND;
+	if (*deadline == 0)
+		*deadline = deadline_after(timeout_ms);
 	do {
-		stream->budget = INT64_MAX;
-		if (stream->ended && pfr_stream_has_due(stream))
-			return 1;
-		if (stream->ended) {
-			pfr_stitcher_flush(&stream->stitcher);
-			if (stream->stitcher.ready.first)
-				return 1;
-			return stream->source->end ? stream->source->end(stream->context, error)
-						   : 0;
-		}
+		stream->batch_left = INT64_MAX;
+		if (stream->has_ended)
+			return finish(stream, error);
 
 		const int ret = stream->source->fill(stream->context, *deadline, error);
 
-		if (stream->merge.built != stream->merge.runs.count)
-			pfr_merge_rebuild(&stream->merge);
+		pfr_merge_update(&stream->merge);
 		if (ret < 0)
 			return ret;
 		if (ret == 0) {
-			stream->ended = true;
+			stream->has_ended = true;
 			stream->horizon = PFR_END_OF_TIME;
 		}
-	} while (!pfr_stream_has_due(stream));
+	} while (!pfr_stream_is_due(stream));
 	return 1;
 }
 
@@ -208,10 +179,9 @@ static bool stitches(const struct perfring_stream *stream)
 	return stream->events.defers_callchains && !stream->merge.keeps_order;
 }
 
-/* All that an ordinary sample is spared. Returns false if the record is not to be delivered now. */
-static PFR_NOINLINE bool attend(struct perfring_stream *stream,
-				const struct perfring_layout *layout,
-				const struct perfring_record *record)
+/* Filters, counts and stitches. Returns false if the record is not to be delivered now. */
+static PFR_NOINLINE bool admit(struct perfring_stream *stream, const struct perfring_layout *layout,
+			       const struct perfring_record *record)
 {
 	if (stream->source->filter && !stream->source->filter(stream->context, record))
 		return false;
@@ -222,16 +192,42 @@ static PFR_NOINLINE bool attend(struct perfring_stream *stream,
 	return !stitches(stream) || !pfr_stitcher_offer(&stream->stitcher, layout, record);
 }
 
+static PFR_ALWAYS_INLINE bool is_ordinary_sample(const struct perfring_stream *stream,
+						 const struct perfring_record *record)
+{
+	return record->type == PERF_RECORD_SAMPLE && !stream->filters_samples &&
+	       !stream->events.defers_callchains;
+}
+
+static PFR_ALWAYS_INLINE bool needs_refill(const struct perfring_stream *stream)
+{
+	return pfr_merge_oldest(&stream->merge) > stream->horizon || stream->batch_left < 0;
+}
+
+/* `time` is the record's place in the order, which for one without a time is its predecessor's. */
+static PFR_ALWAYS_INLINE void check_order(struct perfring_stream *stream,
+					  struct perfring_record *record, uint64_t time)
+{
+	if (PFR_LIKELY(time >= stream->newest_delivered)) {
+		stream->newest_delivered = time;
+	} else if (record->time != 0 && record->time < stream->newest_delivered) {
+		record->flags |= PERFRING_RECORD_LATE;
+		stream->stats.late++;
+	}
+}
+
 int perfring_stream_next(struct perfring_stream *stream, struct perfring_record *record,
 			 int timeout_ms, struct perfring_error *error)
 {
 	uint64_t deadline = 0;
 
+	if (PFR_UNLIKELY(!pfr_owner_claim_is_callers(&stream->owner)))
+		return pfr_owner_refuse("stream", error);
 	for (;;) {
-		if (PFR_UNLIKELY(stream->stitcher.ready.first) &&
+		if (PFR_UNLIKELY(pfr_stitcher_has_ready(&stream->stitcher)) &&
 		    pfr_stitcher_take(&stream->stitcher, record))
 			break;
-		if (PFR_UNLIKELY(!pfr_stream_has_due(stream) || stream->budget < 0)) {
+		if (PFR_UNLIKELY(needs_refill(stream))) {
 			const int ret = refill(stream, timeout_ms, &deadline, error);
 
 			if (ret <= 0)
@@ -243,19 +239,13 @@ int perfring_stream_next(struct perfring_stream *stream, struct perfring_record 
 		const struct perfring_layout *layout;
 		const struct perf_event_header *header = pfr_merge_pop(&stream->merge, &layout);
 
-		stream->budget -= header->size;
+		stream->batch_left -= header->size;
 		if (PFR_UNLIKELY(!layout || pfr_decode(record, layout, header, error) < 0))
 			return reject(layout, header, error);
-		if (PFR_UNLIKELY(record->type != PERF_RECORD_SAMPLE || stream->screens_samples ||
-				 stream->events.defers_callchains) &&
-		    !attend(stream, layout, record))
+		if (PFR_UNLIKELY(!is_ordinary_sample(stream, record)) &&
+		    !admit(stream, layout, record))
 			continue;
-		if (PFR_LIKELY(time >= stream->newest_delivered)) {
-			stream->newest_delivered = time;
-		} else if (record->time != 0 && record->time < stream->newest_delivered) {
-			record->flags |= PERFRING_RECORD_LATE;
-			stream->stats.late++;
-		}
+		check_order(stream, record, time);
 		break;
 	}
 	stream->stats.records++;
@@ -264,27 +254,31 @@ int perfring_stream_next(struct perfring_stream *stream, struct perfring_record 
 
 void perfring_stream_stop(struct perfring_stream *stream)
 {
-	__atomic_store_n(&stream->stopping, 1, __ATOMIC_RELAXED);
+	if (!pfr_owner_is_caller(&stream->owner))
+		return;
+	__atomic_store_n(&stream->is_stopping, true, __ATOMIC_RELAXED);
 	if (stream->source->wake)
 		stream->source->wake(stream->context);
 }
 
 size_t perfring_stream_event_count(const struct perfring_stream *stream)
 {
-	return stream->events.all.count;
+	return pfr_events_count(&stream->events);
 }
 
 const struct perfring_stream_event *perfring_stream_event_at(const struct perfring_stream *stream,
 							     size_t index)
 {
-	return index < stream->events.all.count ? &stream->events.all.items[index]->view : NULL;
+	const struct pfr_event *event = pfr_events_at(&stream->events, index);
+
+	return event ? &event->view : NULL;
 }
 
 int perfring_stream_find_id(const struct perfring_stream *stream, uint64_t id)
 {
-	const struct perfring_layout *const *found = pfr_table_find(&stream->events.by_id, id);
+	const struct perfring_layout *layout = pfr_events_with_id(&stream->events, id);
 
-	return found ? (int)(*found)->owner.event : -ENOENT;
+	return layout ? (int)layout->owner.event : -ENOENT;
 }
 
 const struct perfring_stats *perfring_stream_stats(const struct perfring_stream *stream)

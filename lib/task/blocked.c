@@ -70,37 +70,49 @@ static int read_registers(struct pfr_blocked *task)
 	return 0;
 }
 
+static int open_and_read(struct pfr_blocked *task)
+{
+	task->syscall_fd =
+		pfr_open(O_RDONLY, "%s/%d/task/%d/syscall", pfr_procfs(), task->pid, task->tid);
+	if (task->syscall_fd < 0)
+		return task->syscall_fd;
+	task->status_fd =
+		pfr_open(O_RDONLY, "%s/%d/task/%d/status", pfr_procfs(), task->pid, task->tid);
+	if (task->status_fd < 0)
+		return task->status_fd;
+
+	const int result = count_switches(task->status_fd, &task->switches);
+
+	return result < 0 ? result : read_registers(task);
+}
+
 int pfr_blocked_begin(struct pfr_blocked *task, pid_t pid, pid_t tid, struct perfring_error *error)
 {
 	*task = (struct pfr_blocked){ .pid = pid, .tid = tid, .status_fd = -1 };
 
-	int result = task->syscall_fd =
-		pfr_open(O_RDONLY, "%s/%d/task/%d/syscall", pfr_procfs(), pid, tid);
+	const int result = open_and_read(task);
 
-	if (result >= 0)
-		result = task->status_fd =
-			pfr_open(O_RDONLY, "%s/%d/task/%d/status", pfr_procfs(), pid, tid);
-	if (result >= 0)
-		result = count_switches(task->status_fd, &task->switches);
-	if (result >= 0)
-		result = read_registers(task);
-	if (result >= 0)
-		return 0;
-	pfr_close(task->status_fd);
-	pfr_close(task->syscall_fd);
-	return explain(task, result, error);
+	return result < 0 ? pfr_blocked_end(task, result, error) : 0;
 }
 
 /* A thread that ran in between either runs still, or has left a CPU once more. */
-int pfr_blocked_end(struct pfr_blocked *task, int failure, struct perfring_error *error)
+static int check_it_has_not_run(struct pfr_blocked *task)
 {
 	uint64_t switches = 0;
-	int result = failure < 0 ? failure : read_registers(task);
+	int result = read_registers(task);
 
-	if (result == 0)
-		result = count_switches(task->status_fd, &switches);
-	if (result == 0 && switches != task->switches)
-		result = -EAGAIN;
+	if (result < 0)
+		return result;
+	result = count_switches(task->status_fd, &switches);
+	if (result < 0)
+		return result;
+	return switches == task->switches ? 0 : -EAGAIN;
+}
+
+int pfr_blocked_end(struct pfr_blocked *task, int failure, struct perfring_error *error)
+{
+	const int result = failure < 0 ? failure : check_it_has_not_run(task);
+
 	pfr_close(task->status_fd);
 	pfr_close(task->syscall_fd);
 	return result < 0 ? explain(task, result, error) : 0;
@@ -124,7 +136,9 @@ ssize_t pfr_blocked_read(const struct pfr_blocked *task, uint64_t address, void 
 
 	const ssize_t got = process_vm_readv(task->tid, &local, 1, remote, count, 0);
 
-	return got >= 0 ? got : errno == EFAULT ? 0 : pfr_negative_errno();
+	if (got >= 0)
+		return got;
+	return errno == EFAULT ? 0 : pfr_negative_errno();
 }
 
 int pfr_blocked_kernel_stack(const struct pfr_blocked *task, char *text, size_t capacity)

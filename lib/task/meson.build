@@ -1,1 +1,9 @@
-lib_sources += files('blocked.c', 'command.c', 'describe.c', 'status.c', 'visit.c')
+lib_sources += files(
+  'blocked.c',
+  'cgroup.c',
+  'command.c',
+  'describe.c',
+  'list.c',
+  'status.c',
+  'tour.c',
+)

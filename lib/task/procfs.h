@@ -15,9 +15,21 @@ typedef PFR_VECTOR(pid_t) pfr_pids;
 int pfr_list_processes(pfr_pids *ids, struct perfring_error *error);
 int pfr_list_threads(pfr_pids *ids, pid_t pid, struct perfring_error *error);
 
-/* The child processes of all its threads. One that is born or changes parents meanwhile may be
- * missed. */
+/* The children of all its threads. One that is born or gets a new parent meanwhile may be missed.
+ */
 int pfr_list_children(pfr_pids *ids, pid_t pid, struct perfring_error *error);
+
+/* `pid` and then its descendants, less the calling process and what that has started. */
+int pfr_list_tree(pfr_pids *ids, pid_t pid, struct perfring_error *error);
+
+/* The processes in and below the cgroup folder `fd`. */
+int pfr_list_cgroup(pfr_pids *ids, int fd, struct perfring_error *error);
+
+/* Appends the ids that the file `fd` lists, and closes it. Passes on a negative `fd`. */
+int pfr_append_ids(pfr_pids *ids, int fd);
+
+/* Opens a cgroup by its folder or, failing that, by a path as /proc/PID/cgroup gives it. */
+int pfr_open_cgroup(const char *path, struct perfring_error *error);
 
 /* The process that a thread belongs to. */
 int pfr_process_of(pid_t tid, struct perfring_error *error);
@@ -27,6 +39,20 @@ int pfr_process_of(pid_t tid, struct perfring_error *error);
  * exited ahead of the others. Returns `pid` if there is none.
  */
 pid_t pfr_live_thread(pid_t pid);
+
+#define PFR_THREAD_NAME_SIZE 64
+
+struct pfr_thread_stat {
+	char name[PFR_THREAD_NAME_SIZE];
+	char state;	 /* as ps(1) shows it */
+	bool is_exiting; /* or has exited */
+	pid_t parent;
+	int cpu; /* that it last ran on */
+};
+
+/* Leaves `stat` alone if it fails, which is with -ESRCH for a thread that is gone. */
+int pfr_thread_stat(struct pfr_thread_stat *stat, pid_t pid, pid_t tid,
+		    struct perfring_error *error);
 
 struct pfr_thread_status {
 	char state;	    /* as ps(1) shows it */
@@ -46,12 +72,24 @@ uint64_t pfr_status_number(const char *text, const char *label);
 /* Where field `number`, from 3 on, starts in the line of a stat file, or NULL. */
 const char *pfr_stat_field(const char *line, int number);
 
-/* The two parts of perfring_process_describe. A thread that is gone gives no records. The second
- * returns how many mappings `tid` sees. */
+/* Gives FORK and COMM for a thread, or nothing if it is exiting or gone. */
 int pfr_describe_thread(pid_t pid, pid_t tid, perfring_describe_fn *receive, void *context,
 			struct perfring_error *error);
+
+/* The same for a thread whose name has been read, whatever has become of it. */
+int pfr_describe_named_thread(pid_t pid, pid_t tid, const char *name, perfring_describe_fn *receive,
+			      void *context);
+
+/* Gives only the COMM. */
+int pfr_describe_name(pid_t pid, pid_t tid, const char *name, perfring_describe_fn *receive,
+		      void *context);
+
+/* Gives MMAP2 for each executable mapping that `tid` sees, and returns how many. */
 int pfr_describe_mappings(pid_t pid, pid_t tid, perfring_describe_fn *receive, void *context,
 			  struct perfring_error *error);
+
+/* Words the failure, a negative errno, to read a task's file. A task that is gone is -ESRCH. */
+int pfr_task_unreadable(ssize_t result, pid_t tid, struct perfring_error *error);
 
 /* Whether a failure to read a task's file means only that the task has ended. */
 static inline bool pfr_is_gone(ssize_t result)

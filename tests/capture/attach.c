@@ -158,6 +158,59 @@ TEST(a_shortage_of_descriptors_says_how_many_are_needed)
 	rig_assert_faults(5, 1);
 }
 
+TEST_EACH(descendants_are_taken_on_request, 3)
+{
+	const bool descendants = _i > 0;
+	size_t described = 0;
+	int go;
+
+	if (_i == 2)
+		test_need_root();
+	rig_new((struct perfring_capture_options){ .descendants = descendants,
+						   .cpu_wide = _i == 2 });
+	ASSERT_OK(perfring_capture_attach_process(capture, rig_start("tree", 6, &go), &test_error));
+	close(go);
+	while (ASSERT_OK(rig_next(-1)) > 0)
+		described += record.type == PERF_RECORD_FORK;
+	ck_assert_uint_eq(described, descendants ? 4 : 1);
+	rig_assert_faults(descendants ? 3 : 0, 6);
+}
+
+TEST_EACH(a_first_thread_that_has_exited_is_not_described, 2)
+{
+	size_t described = 0;
+	bool saw_program = false;
+	int go;
+
+	if (_i)
+		test_need_root();
+	rig_new((struct perfring_capture_options){ .cpu_wide = _i });
+
+	const pid_t pid = rig_start("headless", 4, &go);
+
+	ASSERT_OK(perfring_capture_attach_process(capture, pid, &test_error));
+	close(go);
+	while (ASSERT_OK(rig_next(-1)) > 0) {
+		if (record.type == PERF_RECORD_FORK) {
+			ck_assert_int_ne(record.task.tid, pid);
+			described++;
+		}
+		if (record.type == PERF_RECORD_MMAP2 && strstr(record.mmap.filename, "/subject"))
+			saw_program = true;
+	}
+	ck_assert(described == 1 && saw_program);
+	rig_assert_faults(1, 4);
+}
+
+TEST(a_folder_that_is_no_cgroup_is_not_taken_for_the_root)
+{
+	rig_new(DEFAULTS);
+	ck_assert_int_eq(chdir(test_scratch(".")), 0);
+	ASSERT_FAILS(perfring_capture_attach_cgroup(capture, ".", &test_error), ENOTDIR,
+		     ". is not a cgroup");
+	ASSERT_FAILS(perfring_capture_attach_cgroup(capture, "", &test_error), EINVAL, "empty");
+}
+
 TEST(a_missing_target_is_named)
 {
 	rig_new(DEFAULTS);
@@ -168,7 +221,7 @@ TEST(a_missing_target_is_named)
 }
 
 /* Runs two subjects to their end, one of them in `cgroup` unless that is NULL. */
-static void follow_beside_a_bystander(const char *cgroup)
+static void follow_beside_a_bystander(const char *cgroup, const char *named)
 {
 	int go, bystander;
 	bool described = false;
@@ -185,7 +238,9 @@ static void follow_beside_a_bystander(const char *cgroup)
 				   "mkdir -p %s/inner && echo %d >%s/inner/cgroup.procs",
 				   cgroup, pid, cgroup),
 			0);
-	ASSERT_OK(cgroup ? perfring_capture_attach_cgroup(capture, cgroup, &test_error)
+	if (cgroup && strcmp(named, ".") == 0)
+		ck_assert(chdir("/sys/fs/cgroup") == 0 && chdir(cgroup) == 0);
+	ASSERT_OK(cgroup ? perfring_capture_attach_cgroup(capture, named, &test_error)
 			 : perfring_capture_attach_system(capture, &test_error));
 	close(go);
 	close(bystander);
@@ -196,15 +251,17 @@ static void follow_beside_a_bystander(const char *cgroup)
 	ck_assert(described);
 }
 
-TEST(a_cgroup_is_followed_with_those_below_it)
+TEST_EACH(a_cgroup_is_followed_with_those_below_it, 3)
 {
-	follow_beside_a_bystander("capture-test");
+	static const char *const names[] = { "capture-test", "/capture-test", "." };
+
+	follow_beside_a_bystander("capture-test", names[_i]);
 	rig_assert_faults(5, 30);
 }
 
 TEST(the_whole_system_is_followed)
 {
-	follow_beside_a_bystander(NULL);
+	follow_beside_a_bystander(NULL, NULL);
 	for (size_t slot = 0; slot < 5; slot++)
 		ck_assert_uint_eq(tally.faults[slot], 30 + 10);
 }

@@ -7,6 +7,17 @@ executable(
   dependencies: dependency('threads'),
 )
 
+capture_rig = files('rig.c')
+
 suites += {
-  'capture': executable('test-capture', 'attach.c', 'records.c', 'rig.c', 'spawn.c', dependencies: harness_dep),
+  'capture': executable(
+    'test-capture',
+    'attach.c',
+    'limits.c',
+    'races.c',
+    'records.c',
+    'spawn.c',
+    capture_rig,
+    dependencies: harness_dep,
+  ),
 }

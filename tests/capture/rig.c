@@ -43,7 +43,7 @@ int rig_next(int timeout_ms)
 
 	const uint64_t slot = (detail.addr - SUBJECT_BASE) / SUBJECT_STRIDE;
 
-	if (slot < SUBJECT_SLOTS)
+	if (slot < SUBJECT_SLOTS && detail.addr != SUBJECT_MARK)
 		tally.out_of_turn += detail.addr % 4096 != tally.faults[slot]++ % 4096;
 	return ret;
 }

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* Capturing a command: order, accounts, limits and the ways to wait. */
 #include <poll.h>
+#include <sched.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/time.h>
+#include <time.h>
 
 #include "event/open.h"
 #include "rig.h"
@@ -290,16 +293,160 @@ TEST(only_the_online_cpus_are_opened)
 	ck_assert(tally.cpus == 2 && tally.faults[0] == 50);
 }
 
-TEST(an_offline_cpu_is_left_out)
+/* The kernel has the CPU online all along, which is as if it came online at once. */
+TEST(a_cpu_that_is_offline_at_the_start_is_covered)
 {
-	static const char online[] = "/sys/devices/system/cpu/cpu1/online";
-
-	test_need_guest();
-	test_write_file(online, "0", 1);
+	test_need_two_cpus();
+	test_write_file(test_scratch("devices/system/cpu/online"), "1\n", 2);
+	test_write_file(test_scratch("devices/system/cpu/present"), "0-1\n", 4);
+	setenv("PERFRING_SYSFS", test_scratch("."), 1);
 	rig_new(DEFAULTS);
+	rig_spawn("hop", 100);
+	rig_drain();
+	rig_assert_faults(1, 100);
+}
+
+TEST(a_cpu_that_is_added_later_is_a_gap)
+{
+	test_write_file(test_scratch("devices/system/cpu/online"), "0  \n", 4);
+	test_write_file(test_scratch("devices/system/cpu/possible"), "0-1\n", 4);
+	setenv("PERFRING_SYSFS", test_scratch("."), 1);
+	rig_new(DEFAULTS);
+	spawn_shell("printf 0-1 1<>$PERFRING_SYSFS/devices/system/cpu/online");
+	while (ASSERT_OK(rig_next(-1)) > 0)
+		if (record.type == PERF_RECORD_LOST)
+			ck_assert(record.cpu == 1 && record.lost.lost == 0);
+	ck_assert(tally.types[PERF_RECORD_LOST] >= 2 && rig_has_notice("CPU 1 came online"));
+}
+
+TEST(a_loss_is_told_when_it_began)
+{
+	uint64_t told = 0;
+
+	rig_new((struct perfring_capture_options){ .ring_size = 4096, .no_side_band = true });
+	if (!pfr_has_format_lost())
+		test_skip("this kernel does not count lost records");
+	wait_for_exit(rig_spawn("plain", 1000));
+
+	const uint64_t ended_at = perfring_now();
+
+	while (ASSERT_OK(rig_next(-1)) > 0)
+		if (record.type == PERF_RECORD_LOST && record.time < ended_at)
+			told += record.lost.lost;
+	ck_assert(told > 800 && told == perfring_stream_stats(stream)->lost);
+}
+
+TEST(children_can_be_left_out)
+{
+	rig_new((struct perfring_capture_options){ .no_children = true });
 	rig_spawn("family", 10);
 	rig_drain();
-	test_write_file(online, "1", 1);
-	ck_assert_uint_eq(perfring_stream_event_at(stream, 0)->id_count, 1);
-	rig_assert_faults(3, 10);
+	rig_assert_faults(2, 10);
+	ck_assert(tally.types[PERF_RECORD_FORK] == 1 && tally.types[PERF_RECORD_EXIT] == 2);
+}
+
+TEST(a_stop_keeps_a_command_from_starting)
+{
+	char *const argv[] = { "sh", "-c", ": >\"$TEST_SCRATCH/ran\"", NULL };
+
+	rig_new(DEFAULTS);
+	test_scratch(".");
+	perfring_stream_stop(stream);
+	ASSERT_FAILS(perfring_capture_spawn(capture, argv, &test_error), ECANCELED, "stopped");
+	ck_assert(wait(NULL) < 0 && access(test_scratch("ran"), F_OK) < 0);
+}
+
+TEST(a_command_that_is_killed_while_it_waits_says_so)
+{
+	struct perfring_command *command;
+
+	rig_new(DEFAULTS);
+	ASSERT_OK(perfring_command_new(&command, (char *[]){ "true", NULL }, &test_error));
+	kill(perfring_command_pid(command), SIGTERM);
+	wait_for_exit(perfring_command_pid(command));
+	ASSERT_FAILS(perfring_capture_run(capture, command, &test_error), ECANCELED,
+		     "true was ended by signal 15 before it started");
+	ck_assert_int_eq(perfring_command_wait(command, &test_error), 128 + SIGTERM);
+	perfring_command_free(command);
+}
+
+/* Returns an exit status. */
+static int use_in_forked_child(void)
+{
+	struct perfring_value value;
+	char *mine[64];
+
+	if (rig_next(0) != -EPERM || perfring_capture_read(capture, 0, &value, NULL) != -EPERM ||
+	    perfring_capture_disable(capture, 0, NULL) != -EPERM ||
+	    perfring_capture_attach_thread(capture, 0, NULL) != -EPERM ||
+	    perfring_capture_wait(capture, NULL) != -EPERM)
+		return 1;
+	perfring_stream_stop(stream);
+	/* These take the addresses that the rings have in the parent. */
+	for (size_t i = 0; i < PFR_COUNT(mine); i++)
+		mine[i] = mmap(NULL, 256 << 10, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	perfring_capture_free(capture);
+	for (size_t i = 0; i < PFR_COUNT(mine); i++)
+		*(volatile char *)mine[i] = 1;
+	return 0;
+}
+
+TEST(a_forked_child_can_only_free_a_capture)
+{
+	int go, status;
+
+	rig_new(DEFAULTS);
+	ASSERT_OK(perfring_capture_attach_process(capture, rig_start("idle", 9, &go), &test_error));
+	spawn_shell("sleep 0.2");
+	ASSERT_OK(rig_next(-1));
+
+	const pid_t child = fork();
+
+	if (child == 0)
+		_exit(use_in_forked_child());
+	ck_assert(waitpid(child, &status, 0) == child && status == 0);
+	close(go);
+	ck_assert_int_ne(wait(NULL), -1);
+	ck_assert_int_ne(wait(NULL), -1);
+	rig_drain();
+	rig_assert_faults(5, 9);
+}
+
+static void check_clock_against_records(void)
+{
+	rig_new(DEFAULTS);
+
+	const uint64_t start = perfring_now();
+
+	rig_spawn("plain", 3);
+	while (ASSERT_OK(rig_next(-1)) > 0)
+		ck_assert(record.time > start && record.time < perfring_now());
+	ck_assert_uint_lt(perfring_capture_horizon(capture), perfring_now());
+	rig_assert_faults(1, 3);
+}
+
+TEST(the_clock_agrees_with_records_in_a_time_namespace)
+{
+	static const char offsets[] = "monotonic 500 7\n";
+	const int clone_newtime = 0x80;
+	struct timespec shifted;
+	int status;
+
+	test_need_root();
+	perfring_now();
+	if (unshare(clone_newtime) < 0)
+		test_skip("this kernel has no time namespaces");
+	test_write_file("/proc/self/timens_offsets", offsets, strlen(offsets));
+
+	const pid_t child = fork();
+
+	if (child == 0) {
+		clock_gettime(CLOCK_MONOTONIC, &shifted);
+		ck_assert_uint_gt((uint64_t)shifted.tv_sec, perfring_now() / PFR_SECOND + 400);
+		check_clock_against_records();
+		_exit(0);
+	}
+	ck_assert(waitpid(child, &status, 0) == child && status == 0);
+	/* Only its children are in the namespace. */
+	check_clock_against_records();
 }

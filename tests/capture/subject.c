@@ -8,16 +8,19 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "subject.h"
 
 #define SURVIVORS 300
+#define STORM_SURVIVORS 24
 
 static long count;
 static atomic_uint next_slot;
 static atomic_bool finishing;
+static atomic_bool is_forking;
 static pthread_barrier_t finish;
 
 static void hop(long turn)
@@ -120,6 +123,115 @@ static void be_attached(bool churning)
 		family();
 }
 
+static void *wait_then_fault(void *unused)
+{
+	char byte;
+
+	if (read(STDIN_FILENO, &byte, 1) != 0)
+		_exit(255);
+	/* A fork protects the page again, and one write would then fault twice. */
+	while (is_forking)
+		usleep(100);
+	*(volatile int *)SUBJECT_MARK = 1;
+	return fault(unused);
+}
+
+/* A child that lasts takes a slot before it is born. */
+static void start_lasting_child(void)
+{
+	const unsigned int slot = next_slot++;
+
+	if (fork() != 0)
+		return;
+	next_slot = slot;
+	is_forking = false;
+	wait_then_fault(NULL);
+	_exit(0);
+}
+
+static void *storm_threads(void *unused)
+{
+	pthread_t lasting[STORM_SURVIVORS];
+	size_t made = 0;
+
+	for (unsigned int turn = 0; !finishing; turn++) {
+		if (turn % 4 == 0 && made < STORM_SURVIVORS)
+			lasting[made++] = start(wait_then_fault);
+		else
+			pthread_join(start(nothing), NULL);
+	}
+	while (made > 0)
+		pthread_join(lasting[--made], NULL);
+	return unused;
+}
+
+static void *storm_children(void *unused)
+{
+	for (unsigned int turn = 0; !finishing; turn++) {
+		if (turn % 3 == 0 && turn < 3 * STORM_SURVIVORS) {
+			start_lasting_child();
+			continue;
+		}
+
+		const pid_t child = fork();
+
+		if (child == 0)
+			_exit(0);
+		waitpid(child, NULL, 0);
+	}
+	is_forking = false;
+	while (wait(NULL) > 0)
+		continue;
+	return unused;
+}
+
+/* Forks and starts threads without pause. Returns how many lasted, and so made COUNT faults. */
+static int storm(void)
+{
+	is_forking = true;
+
+	const pthread_t first = start(storm_threads), second = start(storm_children);
+
+	await_attach();
+	finishing = true;
+	pthread_join(first, NULL);
+	pthread_join(second, NULL);
+	return (int)next_slot;
+}
+
+/* A child, a second child and its child are there before the attach. */
+static void tree(void)
+{
+	start_lasting_child();
+	if (fork() == 0) {
+		start_lasting_child();
+		await_attach();
+		fault(NULL);
+		wait(NULL);
+		_exit(0);
+	}
+	while (wait(NULL) > 0)
+		continue;
+}
+
+static void *outlive_first_thread(void *first)
+{
+	pthread_join(*(pthread_t *)first, NULL);
+	/* The join returns a moment before the thread is gone. */
+	usleep(50000);
+	await_attach();
+	exit(fault(NULL) != NULL);
+}
+
+static void lose_first_thread(void)
+{
+	static pthread_t first, second;
+
+	first = pthread_self();
+	pthread_create(&second, NULL, outlive_first_thread, &first);
+	syscall(SYS_exit, 0);
+}
+
 int main(int argc, char **argv)
 {
 	if (argc != 3 || mmap((void *)SUBJECT_BASE, (size_t)SUBJECT_SLOTS * SUBJECT_STRIDE,
@@ -129,8 +241,14 @@ int main(int argc, char **argv)
 		return 1;
 	madvise((void *)SUBJECT_BASE, (size_t)SUBJECT_SLOTS * SUBJECT_STRIDE, MADV_NOHUGEPAGE);
 	count = strtol(argv[2], NULL, 10);
+	if (strcmp(argv[1], "storm") == 0)
+		return storm();
 	if (strcmp(argv[1], "family") == 0)
 		family();
+	else if (strcmp(argv[1], "tree") == 0)
+		tree();
+	else if (strcmp(argv[1], "headless") == 0)
+		lose_first_thread();
 	else if (strcmp(argv[1], "idle") == 0 || strcmp(argv[1], "churn") == 0)
 		be_attached(argv[1][0] == 'c');
 	else

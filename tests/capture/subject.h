@@ -10,5 +10,7 @@
 #define SUBJECT_STRIDE 0x10000U
 /* Each thread has a page of its own, this many strides from the base. */
 #define SUBJECT_SLOTS 4096U
+/* A task that has waited for the attach writes here once. It is past the last slot's page. */
+#define SUBJECT_MARK (SUBJECT_BASE + (uintptr_t)SUBJECT_SLOTS * SUBJECT_STRIDE - 8)
 
 #endif

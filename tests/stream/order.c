@@ -106,6 +106,20 @@ TEST(delivered_plus_lost_equals_produced)
 	ck_assert_uint_eq(samples + perfring_stream_stats(stream)->lost, produced);
 }
 
+TEST(losses_after_a_rings_last_record_are_counted)
+{
+	uint64_t delivered = 0;
+
+	set_up(1, 4096);
+	for (uint64_t i = 0; i < 1000; i++)
+		put(0, pfr_now(), i);
+	perfring_stream_stop(stream);
+	while (ASSERT_OK(next()) > 0)
+		delivered += record.type == PERF_RECORD_SAMPLE;
+	ck_assert_uint_lt(delivered, 100);
+	ck_assert_uint_eq(delivered + perfring_stream_stats(stream)->lost, 1000);
+}
+
 TEST(lost_samples_are_counted_apart)
 {
 	set_up(1, 0);
