@@ -8,7 +8,7 @@
 #ifndef PFR_SLEEP_ESTIMATE_CLASSES_H
 #define PFR_SLEEP_ESTIMATE_CLASSES_H
 
-#include "sleep/estimate/data.h"
+#include "sleep/estimate/population.h"
 
 /* Fills `ends` with the bucket just past each class, in order, and returns how many there are. */
 size_t pfr_cut_classes(const struct pfr_population *unit, unsigned int ends[PFR_BUCKETS]);

@@ -239,7 +239,8 @@ static bool match_next(struct pfr_matcher *matcher, struct pfr_bins *bins, uint6
 		const struct pfr_match match = { bin, like, PFR_MIN(count, bin->unmatched) };
 
 		if (match.count == 0) {
-			pfr_bins_skip(bins, 1);
+			bins->items++;
+			bins->count--;
 			continue;
 		}
 		if (!PFR_VECTOR_PUSH(&matcher->matches, match))
@@ -353,42 +354,17 @@ static bool match_samples(struct pfr_matcher *matcher, const struct pfr_populati
 	return true;
 }
 
-static struct pfr_specimens take_specimens_below(struct pfr_specimens *rest, unsigned int bucket)
-{
-	struct pfr_specimens taken = { .items = rest->items };
-
-	while (taken.count < rest->count && pfr_bucket_of(rest->items[taken.count].length) < bucket)
-		taken.count++;
-	pfr_specimens_skip(rest, taken.count);
-	return taken;
-}
-
-/* Takes the buckets below `bucket` off the front of `rest`. */
-static struct pfr_population take_below(struct pfr_population *rest, unsigned int bucket)
-{
-	struct pfr_population taken = {
-		.bins.items = rest->bins.items,
-		.samples = take_specimens_below(&rest->samples, bucket),
-		.reads = take_specimens_below(&rest->reads, bucket),
-	};
-
-	while (taken.bins.count < rest->bins.count &&
-	       rest->bins.items[taken.bins.count].bucket < bucket)
-		taken.bins.count++;
-	pfr_bins_skip(&rest->bins, taken.bins.count);
-	return taken;
-}
-
 static bool match_class(struct pfr_matcher *matcher, const struct pfr_population *class)
 {
 	struct pfr_population rest = *class;
 
 	while (rest.reads.count > 0) {
+		const uint64_t unit = rest.reads.items[0].unit;
 		const unsigned int bucket = pfr_bucket_of(rest.reads.items[0].length);
 
-		take_below(&rest, bucket);
+		pfr_take_before(&rest, unit, bucket);
 
-		const struct pfr_population one_bucket = take_below(&rest, bucket + 1);
+		const struct pfr_population one_bucket = pfr_take_before(&rest, unit, bucket + 1);
 
 		if (!match_reads(matcher, &one_bucket))
 			return false;
@@ -403,6 +379,7 @@ static bool match_class(struct pfr_matcher *matcher, const struct pfr_population
 bool pfr_matcher_add(struct pfr_matcher *matcher, struct pfr_population unit)
 {
 	const struct totals totals = totals_of(&unit);
+	const uint64_t number = unit.bins.items[0].unit;
 	unsigned int ends[PFR_BUCKETS];
 	const size_t class_count = pfr_cut_classes(&unit, ends);
 
@@ -412,7 +389,7 @@ bool pfr_matcher_add(struct pfr_matcher *matcher, struct pfr_population unit)
 	if (!find_sites(matcher, unit.samples) || !find_sites(matcher, unit.reads))
 		return false;
 	for (size_t i = 0; i < class_count; i++) {
-		const struct pfr_population class = take_below(&unit, ends[i]);
+		const struct pfr_population class = pfr_take_before(&unit, number, ends[i]);
 
 		if (!match_class(matcher, &class))
 			return false;

@@ -3,7 +3,7 @@
 #ifndef PFR_SLEEP_ESTIMATE_MATCH_H
 #define PFR_SLEEP_ESTIMATE_MATCH_H
 
-#include "sleep/estimate/data.h"
+#include "sleep/estimate/population.h"
 
 /* `count` of the bin's sleeps get the stack of `like`. */
 struct pfr_match {
@@ -23,7 +23,9 @@ struct pfr_matcher;
 struct pfr_matcher *pfr_matcher_new(void);
 void pfr_matcher_free(struct pfr_matcher *matcher);
 
-/* Matches a unit, which is sorted by length and must outlive the matcher. False if memory ran out.
+/*
+ * Matches a unit, which has at least one bin, is sorted by length, and must outlive the matcher.
+ * False if memory ran out.
  */
 bool pfr_matcher_add(struct pfr_matcher *matcher, struct pfr_population unit);
 

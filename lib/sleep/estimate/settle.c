@@ -158,32 +158,6 @@ out:
 	return has_memory;
 }
 
-static struct pfr_specimens take_specimens_below(struct pfr_specimens *rest, uint64_t unit)
-{
-	struct pfr_specimens taken = { .items = rest->items };
-
-	while (taken.count < rest->count && rest->items[taken.count].unit < unit)
-		taken.count++;
-	pfr_specimens_skip(rest, taken.count);
-	return taken;
-}
-
-/* Takes the units below `unit` off the front of `rest`. */
-static struct pfr_population take_below(struct pfr_population *rest, uint64_t unit)
-{
-	struct pfr_population taken = {
-		.bins.items = rest->bins.items,
-		.samples = take_specimens_below(&rest->samples, unit),
-		.reads = take_specimens_below(&rest->reads, unit),
-	};
-
-	while (taken.bins.count < rest->bins.count &&
-	       rest->bins.items[taken.bins.count].unit < unit)
-		taken.bins.count++;
-	pfr_bins_skip(&rest->bins, taken.bins.count);
-	return taken;
-}
-
 static void copy_specimen(struct perfring_sleep *sleep, const struct pfr_specimen *like)
 {
 	const double waiting_part = (double)like->waker.cpu_wait / ((double)like->length + 1);
@@ -259,8 +233,9 @@ static int settle_group(struct pfr_population group, const struct perfring_sleep
 	while (has_memory && group.bins.count > 0) {
 		const uint64_t unit = group.bins.items[0].unit;
 
-		take_below(&group, unit);
-		has_memory = pfr_matcher_add(matcher, take_below(&group, unit + 1));
+		/* A pool can have specimens and no skipped sleep. */
+		pfr_take_before(&group, unit, 0);
+		has_memory = pfr_matcher_add(matcher, pfr_take_before(&group, unit + 1, 0));
 	}
 
 	const int ret = has_memory ? give_group(matcher, bins, options) : PFR_NO_MEMORY(error);
@@ -289,7 +264,8 @@ int pfr_settle(const struct pfr_population *population,
 	while (ret == 0 && rest.bins.count > 0) {
 		const uint64_t group = rest.bins.items[0].unit >> GROUP_SHIFT;
 
-		ret = settle_group(take_below(&rest, (group + 1) << GROUP_SHIFT), options, error);
+		ret = settle_group(pfr_take_before(&rest, (group + 1) << GROUP_SHIFT, 0), options,
+				   error);
 	}
 	free(samples);
 	return ret;

@@ -108,7 +108,8 @@ static bool would_be_sampled(const struct pfr_pacer *pacer, const struct perfrin
 	return change->out && (!change->preempted || pacer->samples_preemptions);
 }
 
-/* Nothing drains the rings during a burst, so one that has overfilled a ring was too long. */
+/* Nothing drains the rings during a burst, so one that has overfilled a ring of stacks was too
+ * long. */
 static void shorten_bursts(struct pfr_pacer *pacer)
 {
 	if (pacer->is_thinning && pacer->next_burst_at != UINT64_MAX)
@@ -132,7 +133,7 @@ int pfr_pacer_take(struct pfr_pacer *pacer, const struct perfring_record *record
 			return 0;
 		return take_stack(pacer, record->time, error);
 	case PERF_RECORD_LOST:
-		if (record->lost.lost > 0)
+		if (record->lost.lost > 0 && !record->attr->context_switch)
 			shorten_bursts(pacer);
 		return 0;
 	default:

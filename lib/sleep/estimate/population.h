@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The data that passes through the estimator's steps. */
-#ifndef PFR_SLEEP_ESTIMATE_DATA_H
-#define PFR_SLEEP_ESTIMATE_DATA_H
+#ifndef PFR_SLEEP_ESTIMATE_POPULATION_H
+#define PFR_SLEEP_ESTIMATE_POPULATION_H
 
 #include <perfring/sleep.h>
 
@@ -76,25 +76,18 @@ struct pfr_specimens {
 	size_t count;
 };
 
-/* Each takes `count` items off the front. */
-static inline void pfr_bins_skip(struct pfr_bins *bins, size_t count)
-{
-	if (count > 0)
-		*bins = (struct pfr_bins){ bins->items + count, bins->count - count };
-}
-
-static inline void pfr_specimens_skip(struct pfr_specimens *specimens, size_t count)
-{
-	if (count > 0)
-		*specimens = (struct pfr_specimens){ specimens->items + count,
-						     specimens->count - count };
-}
-
 /* Skipped sleeps, with the specimens that may stand for them. */
 struct pfr_population {
 	struct pfr_bins bins;
 	struct pfr_specimens samples, reads;
 };
+
+/*
+ * Takes all that comes before `bucket` of `unit` off the front of `rest`, which must be sorted by
+ * unit and then by length.
+ */
+struct pfr_population pfr_take_before(struct pfr_population *rest, uint64_t unit,
+				      unsigned int bucket);
 
 /* `number` must not be negative. */
 static inline uint64_t pfr_round(double number)
