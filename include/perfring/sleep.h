@@ -44,8 +44,7 @@ struct perfring_waker {
 enum perfring_basis {
 	/* The stack is its own. */
 	PERFRING_BASIS_MEASURED,
-	/* It is the sum of `count` skipped sleeps, with the stack and waker of a sleep like them.
-	 */
+	/* It sums up `count` skipped sleeps, with the stack and waker of one like them. */
 	PERFRING_BASIS_ESTIMATED,
 	/* It has no stack. It may also be a sum of skipped sleeps. */
 	PERFRING_BASIS_UNATTRIBUTED,

@@ -8,8 +8,7 @@
 
 /* A waker can get in between a thread's decision to sleep and its switch. */
 #define EARLY_WAKING (20 * PFR_MICROSECOND)
-/* A new thread that is not seen to run within this time is more likely out of sight than waiting.
- */
+/* A thread that has not run after this long is more likely out of sight than waiting. */
 #define LONGEST_UNCONFIRMED_WAIT (500 * PFR_MILLISECOND)
 
 /* What the records say about a thread's present time off the CPU or, while it runs, its next. */

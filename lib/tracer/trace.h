@@ -8,8 +8,7 @@
 #include "sleep/notes.h"
 
 struct pfr_trace {
-	/* The targets in these are the caller's memory, and are valid only until `start` returns.
-	 */
+	/* Its targets are the caller's memory, and are valid only until `start` returns. */
 	struct perfring_tracer_options options;
 	struct perfring_sleeps *sleeps;
 	struct perfring_capture *capture;

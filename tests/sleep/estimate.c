@@ -207,8 +207,7 @@ TEST_EACH(no_site_gets_too_much_and_little_is_unattributed, PFR_COUNT(pairs))
 
 		program.lengths[0] = pairs[_i][0] * US;
 		program.lengths[1] = pairs[_i][1] * US;
-		/* These would be millions of sleeps, which are slow to play and easy to estimate.
-		 */
+		/* These would be millions of sleeps: slow to play, and easy to estimate. */
 		if (program.threads * 10 * US > program.lengths[0] && program.threads > 1)
 			continue;
 		assert_fair(&program, 1);
@@ -216,8 +215,7 @@ TEST_EACH(no_site_gets_too_much_and_little_is_unattributed, PFR_COUNT(pairs))
 }
 
 static const struct program hard_programs[] = {
-	/* Short sleeps that wait for a CPU are as long as sleeps that can be read, and cannot be.
-	 */
+	/* Short sleeps that wait for a CPU seem long, but cannot be read from outside. */
 	{ { 50 * US, 1500 * US }, 90, 8, .slow_in_100 = 20 },
 	/* A burst sees one place only. */
 	{ { 30 * US, 30 * US }, 50, 1, .phase = 20 * MS },
@@ -232,8 +230,7 @@ TEST_EACH(what_could_mislead_an_estimate_does_not, PFR_COUNT(hard_programs))
 	assert_fair(&hard_programs[_i], 1);
 }
 
-/* Plays `count` sleeps of a thread, which are sampled if `place` is not 0. Returns the time after.
- */
+/* Plays `count` sleeps, which are sampled unless `place` is 0. Returns the time after. */
 static uint64_t play_sleeps(uint64_t time, int32_t tid, uint64_t place, uint64_t length,
 			    unsigned int count)
 {

@@ -36,8 +36,7 @@ void pfr_estimator_end_burst(struct pfr_estimator *estimator);
 
 #define PFR_ESTIMATOR_FULL 1
 
-/* Takes a sleep that is MEASURED or SKIPPED. Returns PFR_ESTIMATOR_FULL when it is time to settle.
- */
+/* Takes a MEASURED or SKIPPED sleep. Returns PFR_ESTIMATOR_FULL when it is time to settle. */
 int pfr_estimator_add(struct pfr_estimator *estimator, const struct perfring_sleep *sleep,
 		      const struct pfr_sampling *sampling, struct perfring_error *error);
 

@@ -108,8 +108,7 @@ static bool would_be_sampled(const struct pfr_pacer *pacer, const struct perfrin
 	return change->out && (!change->preempted || pacer->samples_preemptions);
 }
 
-/* Nothing drains the rings during a burst, so one that has overfilled a ring of stacks was too
- * long. */
+/* Nothing drains the rings during a burst, so one that has lost stacks was too long. */
 static void shorten_bursts(struct pfr_pacer *pacer)
 {
 	if (pacer->is_thinning && pacer->next_burst_at != UINT64_MAX)
