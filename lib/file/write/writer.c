@@ -117,7 +117,8 @@ static int report_failure(const struct perfring_writer *writer, struct perfring_
 	return PFR_FAIL_FIXED(error, writer->failure.code, writer->failure.message);
 }
 
-static int check_usable(const struct perfring_writer *writer, struct perfring_error *error)
+static PFR_ALWAYS_INLINE int check_usable(const struct perfring_writer *writer,
+					  struct perfring_error *error)
 {
 	const int ret = pfr_owner_check(&writer->owner, "writer", error);
 
@@ -352,8 +353,9 @@ static PFR_ALWAYS_INLINE int begin_record(struct perfring_writer *writer,
 	return 0;
 }
 
-static int end_record(struct perfring_writer *writer, const struct perfring_record *record,
-		      struct perfring_error *error)
+static PFR_ALWAYS_INLINE int end_record(struct perfring_writer *writer,
+					const struct perfring_record *record,
+					struct perfring_error *error)
 {
 	writer->newest = PFR_MAX(writer->newest, record->time);
 	if (is_flush_due(writer) && flush(writer, false, &writer->failure) < 0)
@@ -370,8 +372,8 @@ static bool have_same_layout(const struct perfring_attr *a, const struct perfrin
 }
 
 /* Whether the bytes that a record was decoded from are right for this recording. */
-static bool can_copy_bytes(const struct perfring_writer *writer,
-			   const struct perfring_record *record)
+static PFR_ALWAYS_INLINE bool can_copy_bytes(const struct perfring_writer *writer,
+					     const struct perfring_record *record)
 {
 	const struct pfr_event *event = pfr_events_at(&writer->events, record->event);
 
