@@ -233,6 +233,7 @@ END_TEST
 
 TEST(the_clock_in_the_header_is_that_of_the_records_in_a_time_namespace)
 {
+	test_need_host();
 	need_events();
 	test_need_program("unshare");
 	if (test_shell(NULL, "unshare -T --monotonic 500 -f true 2>/dev/null") != 0)
