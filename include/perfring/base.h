@@ -9,6 +9,9 @@
  * `_free` accepts NULL. An object belongs to one thread at a time. The library never prints,
  * exits, installs a signal handler or starts a thread, and its descriptors are close-on-exec.
  *
+ * An object that holds descriptors, mappings or a child belongs to the process that made it. A
+ * forked child may free its copy, and its other calls fail with -EPERM.
+ *
  * Option structs start with `size`, which the caller sets to `sizeof` the struct. A zero member
  * means its default, and a NULL struct means all the defaults.
  *

@@ -7,8 +7,13 @@
  * MMAP2.
  *
  * To keep records apart and in order, every attr gets `sample_id_all`, CLOCK_MONOTONIC and the
- * IDENTIFIER, TID, TIME and CPU fields. Losses arrive as LOST records, including those at the very
- * end, which the kernel itself never reports.
+ * IDENTIFIER, TID, TIME and CPU fields. `perfring_now` reads the clock as records have it.
+ *
+ * Losses arrive as LOST records, at the time when they began, including those that the kernel
+ * itself never reports. A LOST record with a count of 0 marks the end of a loss, or either end of a
+ * stretch in which its CPU could not be seen.
+ *
+ * In a forked child, a capture can only be freed. Its other calls fail with -EPERM.
  */
 #ifndef PERFRING_CAPTURE_H
 #define PERFRING_CAPTURE_H
@@ -26,14 +31,14 @@ struct perfring_capture;
 /** How to capture. */
 struct perfring_capture_options {
 	size_t size;
-	const char *cpus;   /* such as "0,2,16-27"; by default all that are online */
-	size_t ring_size;   /* bytes for each CPU; by default sized to the samples and the limits */
+	const char *cpus;   /* such as "0,2,16-27"; by default all, also those that come online */
+	size_t ring_size;   /* bytes for each CPU; by default sized to the samples and the memory */
 	uint64_t slack_ns;  /* how long a record may take from its stamp to its ring; 10 ms */
 	bool no_side_band;  /* add no event for FORK, EXIT, COMM and MMAP2 */
 	bool no_inherit;    /* do not follow new threads and children */
 	bool cpu_wide;	    /* attach through CPU-wide events, and drop other tasks' records */
 	uint8_t padding[5]; /* ignored */
-	bool descendants;   /* attaching to a process also takes the descendants that it has now */
+	bool descendants;   /* attaching to a process also takes those that it has now */
 	bool no_children;   /* follow new threads, but no child process */
 };
 
@@ -60,7 +65,7 @@ PERFRING_API int perfring_capture_add(struct perfring_capture *capture,
 /** How one event differs from the others. */
 struct perfring_capture_event_options {
 	size_t size;
-	size_t ring_size;  /* its lane's rings are at least this large, if the limits allow */
+	size_t ring_size;  /* its lane's rings are this large, as far as the limits allow */
 	unsigned int lane; /* 0 to 3: a lane has rings of its own, so others cannot crowd it out */
 	bool paused;	   /* off until `perfring_capture_enable` */
 	bool system_wide;  /* on every task, whatever the targets are */
@@ -79,7 +84,10 @@ PERFRING_API int perfring_capture_configure(struct perfring_capture *capture, si
 PERFRING_API int perfring_capture_spawn(struct perfring_capture *capture, char *const argv[],
 					struct perfring_error *error);
 
-/** Like `perfring_capture_spawn`, for a command that you made and have not run. It stays yours. */
+/**
+ * Like `perfring_capture_spawn`, for a command that you made and have not run. It stays yours. If
+ * the stream has been stopped, the command does not start, and this fails with -ECANCELED.
+ */
 PERFRING_API int perfring_capture_run(struct perfring_capture *capture,
 				      struct perfring_command *command,
 				      struct perfring_error *error);
@@ -91,6 +99,7 @@ PERFRING_API int perfring_capture_wait(struct perfring_capture *capture,
 /**
  * Follows a running process, 0 for the caller's, with all its threads and its later children. What
  * ran before arrives as FORK, COMM and MMAP2 records. The stream ends when all its targets have.
+ * The option `descendants` adds the children that it has already, and theirs.
  */
 PERFRING_API int perfring_capture_attach_process(struct perfring_capture *capture, pid_t pid,
 						 struct perfring_error *error);
@@ -99,7 +108,10 @@ PERFRING_API int perfring_capture_attach_process(struct perfring_capture *captur
 PERFRING_API int perfring_capture_attach_thread(struct perfring_capture *capture, pid_t tid,
 						struct perfring_error *error);
 
-/** Follows the tasks in and below the cgroup folder `path`, until the stream is stopped. */
+/**
+ * Follows the tasks in and below a cgroup, until the stream is stopped. `path` is its folder or,
+ * if that is no cgroup, a path as /proc/PID/cgroup gives it.
+ */
 PERFRING_API int perfring_capture_attach_cgroup(struct perfring_capture *capture, const char *path,
 						struct perfring_error *error);
 
@@ -109,13 +121,16 @@ PERFRING_API int perfring_capture_attach_system(struct perfring_capture *capture
 
 /**
  * Merges a producer's ring into the stream as event `index`, which must be `emitted`. Its records
- * have that event's layout, as `perfring_stream_event_at` gives it, and CLOCK_MONOTONIC times.
+ * have that event's layout, as `perfring_stream_event_at` gives it, and `perfring_now` times.
  * `wakeup_fd` may be -1. Both descriptors stay yours.
  */
 PERFRING_API int perfring_capture_attach_ring(struct perfring_capture *capture, size_t index,
 					      int fd, int wakeup_fd, struct perfring_error *error);
 
-/** Puts a record of yours into the stream as event `index`, in order of `record->time`. */
+/**
+ * Puts a record of yours into the stream as event `index`, in order of `record->time`. Take that
+ * from `perfring_now`.
+ */
 PERFRING_API int perfring_capture_emit(struct perfring_capture *capture, size_t index,
 				       const struct perfring_record *record,
 				       const struct perfring_detail *detail,
@@ -142,7 +157,10 @@ PERFRING_API int perfring_capture_read(struct perfring_capture *capture, size_t 
  */
 PERFRING_API int perfring_capture_fd(const struct perfring_capture *capture);
 
-/** Returns the time up to which the stream has been delivered, when it last gave -EAGAIN. */
+/**
+ * Returns the time up to which the stream had been delivered when it last gave -EAGAIN, by the
+ * clock of `perfring_now`.
+ */
 PERFRING_API uint64_t perfring_capture_horizon(const struct perfring_capture *capture);
 
 /**

@@ -15,7 +15,8 @@ struct perfring_command;
 
 /**
  * Forks a child that waits before it execs `argv`, so that events can be opened on it first. The
- * child has the caller's streams, limits and environment as of now, and searches PATH.
+ * child has the caller's streams, limits and environment as of now, and searches PATH. If the
+ * caller exits without running it, it ends. A forked child of the caller can only free a command.
  */
 PERFRING_API int perfring_command_new(struct perfring_command **command, char *const argv[],
 				      struct perfring_error *error);
@@ -26,7 +27,10 @@ PERFRING_API void perfring_command_free(struct perfring_command *command);
 /** Returns the child's process id. */
 PERFRING_API pid_t perfring_command_pid(const struct perfring_command *command);
 
-/** Lets the child exec. If it cannot, returns the errno of the exec, such as -ENOENT. */
+/**
+ * Lets the child exec. If it cannot, returns the errno of the exec, such as -ENOENT, or -ECANCELED
+ * if a signal has ended the child while it waited.
+ */
 PERFRING_API int perfring_command_run(struct perfring_command *command,
 				      struct perfring_error *error);
 
@@ -45,7 +49,7 @@ typedef int perfring_describe_fn(const struct perfring_record *record, void *con
 
 /**
  * Describes a running process from /proc with the records that the kernel would have written: FORK
- * and COMM for each thread, then MMAP2 for each executable mapping. Each FORK has
+ * and COMM for each living thread, then MMAP2 for each executable mapping. Each FORK has
  * PERF_RECORD_MISC_FORK_EXEC, which says that it copies no address space. Mappings that the caller
  * may not read are left out. Fails with -ESRCH if there is no such process.
  */

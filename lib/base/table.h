@@ -60,8 +60,7 @@ static inline uint64_t pfr_table_key(const void *value)
 /* Leaves an empty table. */
 void pfr_table_free(struct pfr_table *table);
 
-/* A key for a string or an array. Equal keys do not prove equal bytes: compare, then try key + 1.
- */
+/* A key for some bytes. Equal keys do not prove equal bytes: compare them, then try key + 1. */
 uint64_t pfr_hash(const void *bytes, size_t size, uint64_t seed);
 
 /* Declares `value`, a `type *` to each value in turn. The table must not change meanwhile. */

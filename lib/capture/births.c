@@ -7,7 +7,8 @@ struct task {
 	uint64_t born_at;
 	bool has_exited;
 
-	/* Of its own set, or 0. A child born from the first time to the last may lack some of it.
+	/*
+	 * Of its own set, or 0. A child born from the first time to the last may lack some of it.
 	 */
 	uint64_t opening_at, open_at, settled_at;
 	bool is_settled;

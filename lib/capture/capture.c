@@ -11,7 +11,6 @@
 
 #include "base/error.h"
 #include "base/host.h"
-#include "base/memory.h"
 #include "base/options.h"
 #include "base/owner.h"
 #include "capture/execs.h"

@@ -14,7 +14,8 @@ void pfr_capture_note(struct perfring_capture *capture, const char *format, ...)
 int pfr_capture_add_ring(struct perfring_capture *capture, size_t index, struct perfring_ring *ring,
 			 struct perfring_error *error);
 
-/* As perfring_capture_run, through CPU-wide events. They see the child just before its exec, too.
+/*
+ * As perfring_capture_run, through CPU-wide events. They see the child just before its exec, too.
  */
 int pfr_capture_run_cpu_wide(struct perfring_capture *capture, struct perfring_command *command,
 			     struct perfring_error *error);

@@ -15,7 +15,8 @@ int pfr_coverage_new(struct pfr_coverage **coverage, const struct pfr_capture_pa
 		     struct perfring_error *error);
 void pfr_coverage_free(struct pfr_coverage *coverage);
 
-/* Opens a CPU-wide scope on every online CPU, or none. If that works it owns a cgroup's descriptor.
+/*
+ * Opens a CPU-wide scope on every online CPU, or none. If that works it owns a cgroup's descriptor.
  */
 int pfr_coverage_add(struct pfr_coverage *coverage, const struct pfr_scope *scope,
 		     struct perfring_error *error);

@@ -138,11 +138,9 @@ size_t pfr_descriptors_per_cpu(const struct pfr_descriptors *descriptors,
 {
 	size_t count = 0;
 
-	for (struct pfr_group group = { pfr_plan_count(descriptors->plan) }; group.first > 0;) {
-		group = pfr_plan_group_before(descriptors->plan, group.first);
+	PFR_FOR_EACH_GROUP(group, descriptors->plan)
 		if (is_selected(descriptors->plan, scope, group.first))
 			count += group.end - group.first;
-	}
 	return count;
 }
 
@@ -289,8 +287,8 @@ static int open_group_for_task(const struct opening *opening, struct pfr_group g
 
 /*
  * A task and its child may swap their events at a switch. Then a new member cannot join its leader,
- * and whichever exits with the originals writes no READ. One event that is not inherited keeps the
- * two from looking alike.
+ * and whichever exits with the originals writes no READ. One event that is not inherited, a pin,
+ * keeps the two from looking alike. A side band that is opened alone serves as one.
  */
 static bool needs_pin(const struct pfr_plan *plan, const struct pfr_scope *scope)
 {
@@ -331,21 +329,34 @@ static int open_selected(const struct opening *opening, struct pfr_group group, 
 static int open_groups(const struct opening *opening, int cpu, const struct pfr_cpus *online)
 {
 	const struct pfr_plan *plan = opening->all->plan;
+	const int side_band = pfr_plan_side_band(plan);
+	int ret;
 
-	for (int pass = 0; pass < 2; pass++) {
-		for (struct pfr_group group = { pfr_plan_count(plan) }; group.first > 0;) {
-			group = pfr_plan_group_before(plan, group.first);
-
-			const bool is_side_band = (int)group.first == pfr_plan_side_band(plan);
-			const bool is_its_turn = is_side_band ? pass == 0 : pass == 1;
-			const int ret =
-				is_its_turn ? open_selected(opening, group, cpu, online) : 0;
-
-			if (ret < 0)
-				return ret;
-		}
+	if (side_band >= 0) {
+		ret = open_selected(opening, pfr_plan_group_from(plan, (size_t)side_band), cpu,
+				    online);
+		if (ret < 0)
+			return ret;
+	}
+	PFR_FOR_EACH_GROUP(group, plan) {
+		if ((int)group.first == side_band)
+			continue;
+		ret = open_selected(opening, group, cpu, online);
+		if (ret < 0)
+			return ret;
 	}
 	return 0;
+}
+
+static int fill_set(const struct opening *opening, int cpu, const struct pfr_cpus *online)
+{
+	if (needs_pin(opening->all->plan, opening->scope)) {
+		const int ret = open_pin(opening);
+
+		if (ret < 0)
+			return ret;
+	}
+	return open_groups(opening, cpu, online);
 }
 
 int pfr_descriptors_open(struct pfr_descriptors *descriptors, const struct pfr_scope *scope,
@@ -354,7 +365,6 @@ int pfr_descriptors_open(struct pfr_descriptors *descriptors, const struct pfr_s
 {
 	struct pfr_event_set *made = malloc(sizeof(*made));
 	const struct opening opening = { descriptors, scope, made, error };
-	int ret = 0;
 
 	*set = NULL;
 	if (!made)
@@ -367,10 +377,9 @@ int pfr_descriptors_open(struct pfr_descriptors *descriptors, const struct pfr_s
 		descriptors->has_task_sets = true;
 		descriptors->task_cpus = *pfr_rings_cpus(descriptors->rings);
 	}
-	if (needs_pin(descriptors->plan, scope))
-		ret = open_pin(&opening);
-	if (ret == 0)
-		ret = open_groups(&opening, cpu, online);
+
+	const int ret = fill_set(&opening, cpu, online);
+
 	if (ret < 0) {
 		pfr_descriptors_discard(descriptors, made);
 		return ret;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* The kernel's events. They are opened and closed in sets: one descriptor for each event and CPU.
+/*
+ * The kernel's events. They are opened and closed in sets: one descriptor for each event and CPU.
  */
 #ifndef PFR_CAPTURE_DESCRIPTORS_H
 #define PFR_CAPTURE_DESCRIPTORS_H
@@ -70,14 +71,16 @@ int pfr_descriptors_lost(const struct pfr_descriptors *descriptors, unsigned int
 
 void pfr_event_set_disable(const struct pfr_event_set *set);
 
-/* For a task that may have inherited the same events: they count only if records show it has not.
+/*
+ * For a task that may have inherited the same events: they count only if records show it has not.
  */
 void pfr_event_set_doubt(struct pfr_event_set *set);
 
 /* Whether its task may have run since the set was opened. */
 bool pfr_event_set_may_have_run(const struct pfr_event_set *set);
 
-/* Its first descriptor, which hangs up with its task and all that inherited it. -1 if it is empty.
+/*
+ * Its first descriptor, which hangs up with its task and all that inherited it. -1 if it is empty.
  */
 int pfr_event_set_fd(const struct pfr_event_set *set);
 

@@ -23,7 +23,8 @@ bool pfr_hotplug_may_grow(const struct pfr_hotplug *hotplug);
 /* Has pfr_hotplug_update tell when this CPU goes offline, however briefly. */
 int pfr_hotplug_watch(struct pfr_hotplug *hotplug, int cpu, struct perfring_error *error);
 
-/* Reads the state again. `left` gets the watched CPUs that have been offline, and ends their watch.
+/*
+ * Reads the state again. `left` gets the watched CPUs that have been offline, and ends their watch.
  */
 int pfr_hotplug_update(struct pfr_hotplug *hotplug, struct pfr_cpus *left,
 		       struct perfring_error *error);

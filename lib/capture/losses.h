@@ -16,7 +16,8 @@ int pfr_losses_new(struct pfr_losses **losses, struct perfring_stream *stream,
 		   const struct pfr_descriptors *descriptors, struct perfring_error *error);
 void pfr_losses_free(struct pfr_losses *losses);
 
-/* After a collection at `now`: tells of what the rings have lost. The last one looks at them all.
+/*
+ * After a collection at `now`: tells of what the rings have lost. The last one looks at them all.
  */
 int pfr_losses_check(struct pfr_losses *losses, uint64_t now, bool is_last,
 		     struct perfring_error *error);

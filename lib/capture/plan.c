@@ -171,12 +171,12 @@ void pfr_plan_set_paused(struct pfr_plan *plan, size_t index, bool paused)
 	plan->entries.items[index].event.options.paused = paused;
 }
 
-struct pfr_group pfr_plan_group_before(const struct pfr_plan *plan, size_t end)
+struct pfr_group pfr_plan_group_from(const struct pfr_plan *plan, size_t first)
 {
-	size_t first = end - 1;
+	size_t end = PFR_MIN(first + 1, plan->entries.count);
 
-	while (first > 0 && pfr_plan_event(plan, first)->attr->joins_group)
-		first--;
+	while (end < plan->entries.count && pfr_plan_event(plan, end)->attr->joins_group)
+		end++;
 	return (struct pfr_group){ first, end };
 }
 
@@ -263,8 +263,7 @@ int pfr_plan_complete(struct pfr_plan *plan, bool wants_side_band, const struct 
 
 	if (ret < 0)
 		return ret;
-	for (struct pfr_group group = { plan->entries.count }; group.first > 0;) {
-		group = pfr_plan_group_before(plan, group.first);
+	PFR_FOR_EACH_GROUP(group, plan) {
 		ret = check_cpus(plan, group, cpus, error);
 		if (ret < 0)
 			return ret;

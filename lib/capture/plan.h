@@ -55,8 +55,12 @@ struct pfr_group {
 	size_t first, end;
 };
 
-/* The group that ends just before event `end`, which must not be 0. */
-struct pfr_group pfr_plan_group_before(const struct pfr_plan *plan, size_t end);
+/* The group that event `first` leads. It is empty past the last event. */
+struct pfr_group pfr_plan_group_from(const struct pfr_plan *plan, size_t first);
+
+#define PFR_FOR_EACH_GROUP(group, plan)                                                            \
+	for (struct pfr_group group = pfr_plan_group_from(plan, 0); (group).first < (group).end;   \
+	     (group) = pfr_plan_group_from(plan, (group).end))
 
 bool pfr_plan_group_runs_on(const struct pfr_plan *plan, struct pfr_group group, int cpu);
 

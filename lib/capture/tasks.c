@@ -113,8 +113,10 @@ static int open_set(const struct pfr_tasks *tasks, const struct pfr_scope *scope
 	return ret;
 }
 
-/* Replaces the thread's set. Closing the old one first would be slow if it were a tracepoint's
- * last. */
+/*
+ * Replaces the thread's set. Closing the old one first would be slow if it were a tracepoint's
+ * last.
+ */
 static int replace_set(struct pfr_tasks *tasks, struct thread *thread, struct perfring_error *error)
 {
 	const struct pfr_scope scope = pfr_tasks_scope(tasks, thread->tid);

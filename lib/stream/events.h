@@ -69,7 +69,8 @@ static inline const struct perfring_layout *pfr_events_with_id(const struct pfr_
 	return found ? *found : NULL;
 }
 
-/* Where all events have the id in a record of this type and size, or 0 if there is no such place.
+/*
+ * Where all events have the id in a record of this type and size, or 0 if there is no such place.
  */
 static inline size_t pfr_events_id_offset(const struct pfr_events *events, uint32_t type,
 					  size_t size)

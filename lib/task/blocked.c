@@ -28,7 +28,7 @@ static int explain(const struct pfr_blocked *task, int result, struct perfring_e
 		return PFR_FAIL(
 			error, EPERM,
 			"may not read thread %d: that takes CAP_SYS_PTRACE, or the same user "
-			"and leave from kernel.yama.ptrace_scope",
+			"and permission from kernel.yama.ptrace_scope",
 			task->tid);
 	errno = -result;
 	return PFR_FAIL_ERRNO(error, "cannot read thread %d", task->tid);

@@ -36,11 +36,11 @@ int pfr_blocked_kernel_stack(const struct pfr_blocked *task, char *text, size_t 
 bool pfr_blocked_maps(const struct pfr_blocked *task, uint64_t start, uint64_t end,
 		      const char *path, uint64_t ino);
 
-/* What tells whose files a process writes, and tells it from an earlier one with its id. */
+/* Who a process is: the owner of the files that it writes, and when it got its id. */
 struct pfr_process_facts {
 	uid_t owner;
 	pid_t inner_pid;     /* in its own namespace */
-	uint64_t started_ns; /* on CLOCK_BOOTTIME */
+	uint64_t started_ns; /* on the caller's CLOCK_BOOTTIME */
 };
 
 /* Leaves `facts` alone if it fails. */

@@ -80,7 +80,8 @@ static bool is_child_cgroup(const struct dirent *entry)
 	       strcmp(entry->d_name, "..") != 0;
 }
 
-/* Only a shortage is a failure: a cgroup can be removed meanwhile, and a threaded one has no list.
+/*
+ * Only a shortage is a failure: a cgroup can be removed meanwhile, and a threaded one has no list.
  */
 static bool is_shortage(int result)
 {

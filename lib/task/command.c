@@ -182,7 +182,8 @@ int perfring_command_run(struct perfring_command *command, struct perfring_error
 		return errno == EPIPE ? pfr_command_explain_early_end(command, error)
 				      : PFR_FAIL_ERRNO(error, "cannot let %s start", command->name);
 
-	/* An exec that works closes the other end. A death that leaves our byte unread resets it.
+	/*
+	 * An exec that works closes the other end. A death that leaves our byte unread resets it.
 	 */
 	const ssize_t got = PFR_RETRY(read(command->socket, &code, sizeof(code)));
 

@@ -15,7 +15,8 @@ typedef PFR_VECTOR(pid_t) pfr_pids;
 int pfr_list_processes(pfr_pids *ids, struct perfring_error *error);
 int pfr_list_threads(pfr_pids *ids, pid_t pid, struct perfring_error *error);
 
-/* The children of all its threads. One that is born or gets a new parent meanwhile may be missed.
+/*
+ * The children of all its threads. One that is born or gets a new parent meanwhile may be missed.
  */
 int pfr_list_children(pfr_pids *ids, pid_t pid, struct perfring_error *error);
 

@@ -21,7 +21,8 @@ static void add_group_and_switches(void)
 	ASSERT_OK(perfring_capture_add(capture, &attr, NULL, &test_error));
 }
 
-/* Adds an event that writes no records, and counts one for each task that lasts. -1 if it cannot.
+/*
+ * Adds an event that writes no records, and counts one for each task that lasts. -1 if it cannot.
  */
 static int add_silent_counter(void)
 {
