@@ -25,10 +25,10 @@ int pfr_plan_new(struct pfr_plan **plan, struct perfring_stream *stream,
 void pfr_plan_free(struct pfr_plan *plan);
 
 /* As perfring_capture_add and perfring_capture_configure. */
-int pfr_plan_add(struct pfr_plan *plan, const struct perfring_attr *attr, void *context,
+int pfr_plan_add(struct pfr_plan *plan, const struct perfring_attr *given, void *context,
 		 struct perfring_error *error);
 int pfr_plan_configure(struct pfr_plan *plan, size_t index,
-		       const struct perfring_capture_event_options *options,
+		       const struct perfring_capture_event_options *given,
 		       struct perfring_error *error);
 
 /* Checks that the events can give something on `cpus`, and adds the side band if it is wanted. */

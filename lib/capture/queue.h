@@ -39,7 +39,7 @@ void pfr_queue_make_room(struct pfr_queue *queue);
 size_t pfr_queue_heap_size(const struct pfr_queue *queue);
 
 /* Puts a record into the stream as event `index`, under that event's first id. */
-int pfr_queue_emit(struct pfr_queue *queue, size_t index, const struct perfring_record *record,
+int pfr_queue_emit(struct pfr_queue *queue, size_t index, const struct perfring_record *given,
 		   const struct perfring_detail *detail, struct perfring_error *error);
 
 /* Sees the kernel's FORK and EXIT records as they are collected, in no order, before their turn. */

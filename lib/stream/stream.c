@@ -14,6 +14,7 @@ struct perfring_stream {
 	uint64_t newest_delivered;
 	struct pfr_owner owner;
 	bool filters_samples;
+	bool admits_samples; /* they are filtered or stitched, and so go through `admit` */
 	bool has_ended;
 	bool is_stopping;
 	struct perfring_stats stats;
@@ -31,7 +32,8 @@ int pfr_stream_new(struct perfring_stream **stream, const struct pfr_stream_setu
 	*stream = NULL;
 	if (!made)
 		return PFR_NO_MEMORY(error);
-	*made = (struct perfring_stream){ .source = setup->source,
+	*made = (struct perfring_stream){ .batch_left = -1,
+					  .source = setup->source,
 					  .context = setup->context,
 					  .events.origin = setup->origin };
 
@@ -105,9 +107,15 @@ void pfr_stream_end_batch(struct perfring_stream *stream)
 	stream->has_ended = false;
 }
 
+static void choose_path_of_samples(struct perfring_stream *stream)
+{
+	stream->admits_samples = stream->filters_samples || stream->events.defers_callchains;
+}
+
 void pfr_stream_filter_samples(struct perfring_stream *stream, bool on)
 {
 	stream->filters_samples = on;
+	choose_path_of_samples(stream);
 }
 
 bool pfr_stream_is_stopping(const struct perfring_stream *stream)
@@ -152,6 +160,8 @@ static PFR_NOINLINE int refill(struct perfring_stream *stream, int timeout_ms, u
 
 		const int ret = stream->source->fill(stream->context, *deadline, error);
 
+		/* The source may have declared an event. */
+		choose_path_of_samples(stream);
 		pfr_merge_update(&stream->merge);
 		if (ret < 0)
 			return ret;
@@ -195,8 +205,7 @@ static PFR_NOINLINE bool admit(struct perfring_stream *stream, const struct perf
 static PFR_ALWAYS_INLINE bool is_ordinary_sample(const struct perfring_stream *stream,
 						 const struct perfring_record *record)
 {
-	return record->type == PERF_RECORD_SAMPLE && !stream->filters_samples &&
-	       !stream->events.defers_callchains;
+	return record->type == PERF_RECORD_SAMPLE && !stream->admits_samples;
 }
 
 static PFR_ALWAYS_INLINE bool needs_refill(const struct perfring_stream *stream)
