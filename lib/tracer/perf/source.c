@@ -17,8 +17,8 @@
 #define LEAST_AGE (200 * PFR_MICROSECOND)
 #define BRISK_PERIOD PFR_MILLISECOND
 #define CALM_PERIOD (20 * PFR_MILLISECOND)
-/* After a stack that the kernel cut, more are expected for this long. */
-#define CUT_MEMORY PFR_SECOND
+/* After a stack that the kernel cut, or a new process, more are expected for this long. */
+#define EXPECTED_FOR PFR_SECOND
 
 struct perf_source {
 	struct pfr_trace *trace;
@@ -26,6 +26,7 @@ struct perf_source {
 	struct pfr_pacer *pacer; /* NULL if every stack is taken, or none */
 	struct pfr_outside *outside;
 	uint64_t stepped_at;
+	uint64_t last_process_at; /* when one was last forked, or called exec */
 };
 
 static int open_perf(void **state, struct pfr_trace *trace, bool *is_refused,
@@ -59,7 +60,16 @@ static int start_perf(void *state, struct perfring_error *error)
 
 	pfr_close(source->events.probe_fd);
 	source->events.probe_fd = -1;
+	if (source->trace->options.command)
+		source->last_process_at = pfr_now();
 	return ret;
+}
+
+static bool starts_process(const struct perfring_record *record)
+{
+	if (record->type == PERF_RECORD_COMM)
+		return record->misc & PERF_RECORD_MISC_COMM_EXEC;
+	return record->type == PERF_RECORD_FORK && record->task.pid == record->task.tid;
 }
 
 static int take_record(void *state, const struct perfring_record *record,
@@ -67,6 +77,8 @@ static int take_record(void *state, const struct perfring_record *record,
 {
 	struct perf_source *source = state;
 
+	if (starts_process(record))
+		source->last_process_at = record->time;
 	/* No record names a waker that is no target. */
 	if (record->type == PERF_RECORD_SAMPLE &&
 	    pfr_sleeps_saw_untraced_waker(source->trace->sleeps)) {
@@ -78,17 +90,26 @@ static int take_record(void *state, const struct perfring_record *record,
 	return source->pacer ? pfr_pacer_take(source->pacer, record, error) : 0;
 }
 
-/* A SWITCH record wakes nobody, so sleeps that lack a stack are found only by asking often. */
+static bool is_recent(uint64_t time, uint64_t now)
+{
+	return time > 0 && now - time < EXPECTED_FOR;
+}
+
+/*
+ * A few records wake nobody, so what cannot wait is found only by asking often. That is a sleep
+ * that lacks a stack, and a new program, whose file must be opened before it is deleted.
+ */
 static uint64_t step_period(const struct perf_source *source, uint64_t now)
 {
 	const struct perfring_sleeps *sleeps = source->trace->sleeps;
-	const uint64_t cut_at = pfr_sleeps_last_cut(sleeps);
 
 	if (source->events.stacks < 0 || pfr_sleeps_has_sleepers(sleeps))
 		return BRISK_PERIOD;
 	if (source->pacer && pfr_pacer_is_thinning(source->pacer))
 		return BRISK_PERIOD;
-	return cut_at && now - cut_at < CUT_MEMORY ? BRISK_PERIOD : CALM_PERIOD;
+	if (is_recent(pfr_sleeps_last_cut(sleeps), now) || is_recent(source->last_process_at, now))
+		return BRISK_PERIOD;
+	return CALM_PERIOD;
 }
 
 static int step_perf(void *state, uint64_t now, uint64_t *due, struct perfring_error *error)
