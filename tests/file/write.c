@@ -268,8 +268,11 @@ static bool can_only_free_writer(void *writer)
 
 static bool can_only_free_file(void *file)
 {
+	struct perfring_record record;
+	const int ret = perfring_stream_next(perfring_file_stream(file), &record, 0, NULL);
+
 	perfring_file_free(file);
-	return true;
+	return ret == -EPERM;
 }
 
 TEST_EACH(a_forked_child_can_only_free_a_writer_or_a_file, FORMS)
