@@ -21,6 +21,7 @@ static const struct perfring_module *module_of(struct perfring_system *system, p
 
 TEST_EACH(a_module_and_a_symbol_have_the_files_own_addresses, 2)
 {
+	test_need_host();
 	test_need_program("readelf");
 
 	const char *program = rig_build("program", _i ? "gcc -O2 -no-pie" : "gcc -O2");
