@@ -192,9 +192,11 @@ FRAME void with_vfork(void)
 
 FRAME void spin(void)
 {
+	/* Under emulation, starting the program can take longer than this. */
+	const clock_t end = clock() + CLOCKS_PER_SEC / 8;
 	struct timespec now;
 
-	while (clock() < CLOCKS_PER_SEC / 8)
+	while (clock() < end)
 		for (int i = 0; i < 1000; i++)
 			clock_gettime(CLOCK_MONOTONIC, &now);
 }
