@@ -32,9 +32,10 @@ struct pfr_pacer {
 	uint64_t next_burst_at; /* UINT64_MAX until the rate is known */
 	unsigned int switches_a_burst;
 
-	/* The switches that would be sampled: their count since a time, and their last rate. */
-	uint64_t switches, counted_from;
-	double rate;
+	/* The switches since `counted_from`: those that would be sampled, and the others. */
+	uint64_t sampled, filtered;
+	uint64_t counted_from;
+	double rate; /* of the work that bursts would do, in stacks a second */
 };
 
 struct pfr_pacer *pfr_pacer_new(struct pfr_trace *trace, const struct pfr_perf_events *events,
@@ -90,6 +91,13 @@ static int turn_on(struct pfr_pacer *pacer, struct perfring_error *error)
 	return ret < 0 ? ret : pfr_trace_note(pacer->trace, PFR_NOTE_STACKS_ON, pfr_now(), error);
 }
 
+static void count_from(struct pfr_pacer *pacer, uint64_t time)
+{
+	pacer->sampled = 0;
+	pacer->filtered = 0;
+	pacer->counted_from = time;
+}
+
 static int take_stack(struct pfr_pacer *pacer, uint64_t time, struct perfring_error *error)
 {
 	pfr_allowance_top_up(&pacer->stacks, time);
@@ -97,15 +105,19 @@ static int take_stack(struct pfr_pacer *pacer, uint64_t time, struct perfring_er
 	if (pacer->stacks.left > 0 || pacer->is_thinning)
 		return 0;
 	pacer->is_thinning = true;
-	pacer->switches = 0;
-	pacer->counted_from = time;
+	count_from(pacer, time);
 	pacer->next_burst_at = UINT64_MAX;
 	return turn_off(pacer, error);
 }
 
-static bool would_be_sampled(const struct pfr_pacer *pacer, const struct perfring_switch *change)
+static void count_switch(struct pfr_pacer *pacer, const struct perfring_switch *change)
 {
-	return change->out && (!change->preempted || pacer->samples_preemptions);
+	if (!change->out)
+		return;
+	if (change->preempted && !pacer->samples_preemptions)
+		pacer->filtered++;
+	else
+		pacer->sampled++;
 }
 
 /* Nothing drains the rings during a burst, so one that has lost stacks was too long. */
@@ -124,8 +136,8 @@ int pfr_pacer_take(struct pfr_pacer *pacer, const struct perfring_record *record
 	switch (record->type) {
 	case PERF_RECORD_SWITCH:
 	case PERF_RECORD_SWITCH_CPU_WIDE:
-		if (!is_idle_task && would_be_sampled(pacer, &record->context_switch))
-			pacer->switches++;
+		if (!is_idle_task)
+			count_switch(pacer, &record->context_switch);
 		return 0;
 	case PERF_RECORD_SAMPLE:
 		if (is_idle_task || (int)record->event != pacer->events.stacks)
@@ -190,11 +202,14 @@ int pfr_pacer_step(struct pfr_pacer *pacer, struct perfring_error *error)
 	const uint64_t horizon = perfring_capture_horizon(pacer->trace->capture);
 
 	if (horizon >= pacer->counted_from + RATE_WINDOW) {
-		pacer->rate =
-			(double)pacer->switches * 1e9 / (double)(horizon - pacer->counted_from);
-		pacer->switches = 0;
-		pacer->counted_from = horizon;
-		if (pacer->rate < pacer->stacks.per_second) {
+		const double seconds = (double)(horizon - pacer->counted_from) / 1e9;
+		const bool is_calm = (double)pacer->sampled / seconds < pacer->stacks.per_second;
+
+		/* A wake-up that preempts its waker is sampled, even though the switch is not. */
+		pacer->rate = (double)(pacer->sampled + PFR_MIN(pacer->filtered, pacer->sampled)) /
+			      seconds;
+		count_from(pacer, horizon);
+		if (is_calm) {
 			pacer->is_thinning = false;
 			return turn_on(pacer, error);
 		}
