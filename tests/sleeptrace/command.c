@@ -64,6 +64,35 @@ TEST(a_changed_file_and_an_empty_filter_are_explained)
 	ASSERT_LACKS(answer, "[unknown];[unknown]");
 }
 
+TEST(a_program_that_is_overwritten_before_the_report_keeps_its_names_or_is_named)
+{
+	test_need_host();
+	test_need_root();
+	MUST_RUN(
+		"$TRACE -f folded sh -c 'for i in 1 2 3 4 5; do cp $0 program$i; ./program$i names "
+		"& done; wait; for i in 1 2 3 4 5; do echo >program$i; done' $W");
+	ck_assert(folded("*") > 1000 * MILLISECOND);
+	/* Names that were read in time are as good as a word. */
+	if (folded("*;wait_for_timer;*") < 999 * MILLISECOND)
+		ASSERT_HAS(complaints, "is missing or has changed");
+}
+
+/* Copies of one program would count as one file, so each has a build id of its own. */
+TEST(missing_files_are_named_or_counted)
+{
+	static const char source[] = "#include <unistd.h>\nint main(void) { usleep(50000); }\n";
+
+	test_need_host();
+	test_need_root();
+	test_need_program("cc");
+	test_write_file(test_scratch("nap.c"), source, strlen(source));
+	MUST_RUN("for i in 1 2 3 4 5; do cc -Wl,--build-id=uuid -o program$i nap.c; done; "
+		 "$TRACE --save saved sh -c 'for p in ./program?; do $p & done; wait' && "
+		 "rm program? && $TRACE -i saved");
+	ASSERT_HAS(report, "is missing or has changed");
+	ASSERT_HAS(report, "The same goes for 2 more files");
+}
+
 /* The reader starts late, and the report is larger than a pipe holds. */
 TEST(a_stream_that_the_command_made_non_blocking_gets_the_whole_report)
 {

@@ -83,6 +83,21 @@ TEST(a_sleep_that_nobody_ended_has_no_waker)
 	ASSERT_HAS(answer, ";--;[still asleep] ");
 }
 
+TEST(a_process_is_traced_with_the_children_that_it_has)
+{
+	test_need_root();
+
+	const pid_t pid = start_workload("family");
+
+	MUST_RUN("$TRACE -f folded -d 0.3 -p %d", pid);
+	ck_assert_msg(folded("grandchild;*") > 250 * MILLISECOND, "%s", report);
+	ck_assert(folded("backwards;*") > 250 * MILLISECOND);
+	MUST_RUN("$TRACE -f folded -d 0.3 -p %d --no-children", pid);
+	ck_assert(folded("grandchild;*") == 0 && folded("backwards;*") > 250 * MILLISECOND);
+	MUST_RUN("$TRACE -f folded --no-children sh -c 'sleep 0.2; :'");
+	ck_assert(folded("sleep;*") == 0 && folded("sh;*") > 150 * MILLISECOND);
+}
+
 TEST(a_timer_is_not_blamed_on_the_thread_that_it_interrupts)
 {
 	test_need_root();
