@@ -128,19 +128,17 @@ TEST_EACH(a_cpu_that_comes_online_is_covered, 4)
 
 TEST(a_trace_survives_cpus_that_keep_coming_and_going)
 {
+	static char script[] = "for cpu in 3 9 31 3; do "
+			       "online=/sys/devices/system/cpu/cpu$cpu/online; "
+			       "taskset -c $cpu true; echo 0 >$online; echo 1 >$online; "
+			       "taskset -c $cpu $0 plain 10; done";
+	char *const argv[] = { "sh", "-c", script, (char *)test_built("tests/capture/subject"),
+			       NULL };
 	struct perfring_value count;
 
 	test_need_wide_guest();
 	rig_new((struct perfring_capture_options){ .ring_size = 512 << 10 });
-	ASSERT_OK(perfring_capture_spawn(
-		capture,
-		(char *[]){
-			"sh", "-c",
-			"for cpu in 3 9 31 3; do online=/sys/devices/system/cpu/cpu$cpu/online; "
-			"taskset -c $cpu true; echo 0 >$online; echo 1 >$online; "
-			"taskset -c $cpu $0 plain 10; done",
-			(char *)test_built("tests/capture/subject"), NULL },
-		&test_error));
+	ASSERT_OK(perfring_capture_spawn(capture, argv, &test_error));
 	rig_drain();
 	ck_assert(tally.faults[0] == 40 && tally.types[PERF_RECORD_LOST] == 0);
 	ASSERT_OK(perfring_capture_read(capture, 0, &count, &test_error));
