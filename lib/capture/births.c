@@ -3,8 +3,9 @@
 
 struct task {
 	/* From its FORK, or 0. */
-	pid_t pid, parent_tid;
+	pid_t pid, parent_pid, parent_tid;
 	uint64_t born_at;
+	bool fork_is_delivered;
 	bool has_exited;
 
 	/*
@@ -29,7 +30,8 @@ void pfr_births_note_settled(struct pfr_births *births, pid_t tid, uint64_t time
 	task->is_settled = true;
 }
 
-void pfr_births_note_record(struct pfr_births *births, const struct perfring_record *record)
+void pfr_births_note_record(struct pfr_births *births, const struct perfring_record *record,
+			    bool is_delivered)
 {
 	const struct perfring_task *ids = &record->task;
 	struct task *task = pfr_table_insert(&births->tasks, (uint32_t)ids->tid, sizeof(*task));
@@ -39,13 +41,15 @@ void pfr_births_note_record(struct pfr_births *births, const struct perfring_rec
 		return;
 	}
 	if (record->type == PERF_RECORD_EXIT) {
-		task->has_exited = true;
+		task->has_exited |= is_delivered;
 		return;
 	}
+	task->fork_is_delivered |= is_delivered;
 	/* A parent with two side bands writes each FORK twice. */
 	if (task->born_at != 0)
 		return;
 	task->pid = ids->pid;
+	task->parent_pid = ids->ppid;
 	task->parent_tid = ids->ptid;
 	task->born_at = record->time;
 	if (!PFR_VECTOR_PUSH(&births->recent, ids->tid))
@@ -98,6 +102,28 @@ pid_t pfr_births_process_of(const struct pfr_births *births, pid_t tid)
 	const struct task *task = find_task(births, tid);
 
 	return task ? task->pid : 0;
+}
+
+bool pfr_births_missing_fork(const struct pfr_births *births, pid_t tid,
+			     struct perfring_record *record)
+{
+	const struct task *task = find_task(births, tid);
+
+	if (!task || task->born_at == 0 || task->fork_is_delivered)
+		return false;
+	*record = (struct perfring_record){
+		.type = PERF_RECORD_FORK,
+		.pid = task->parent_pid,
+		.tid = task->parent_tid,
+		.time = task->born_at,
+		.cpu = -1,
+		.task = { .pid = task->pid,
+			  .ppid = task->parent_pid,
+			  .tid = tid,
+			  .ptid = task->parent_tid,
+			  .time = task->born_at },
+	};
+	return true;
 }
 
 bool pfr_births_saw_exit(const struct pfr_births *births, pid_t tid)

@@ -28,8 +28,9 @@ enum pfr_inheritance {
 	PFR_INHERITED_ALL,
 };
 
-/* Takes FORK and EXIT records, in any order. */
-void pfr_births_note_record(struct pfr_births *births, const struct perfring_record *record);
+/* Takes FORK and EXIT records, in any order, and whether the stream will deliver each. */
+void pfr_births_note_record(struct pfr_births *births, const struct perfring_record *record,
+			    bool is_delivered);
 
 /* A set was opened on `tid` between these two times. It replaces any earlier one. */
 int pfr_births_note_opened(struct pfr_births *births, pid_t tid, uint64_t from, uint64_t to);
@@ -44,6 +45,11 @@ enum pfr_inheritance pfr_births_inheritance(const struct pfr_births *births, pid
 /* The process of a thread whose FORK has been seen, or 0. */
 pid_t pfr_births_process_of(const struct pfr_births *births, pid_t tid);
 
+/* Makes the FORK of a thread whose birth was seen but will not be delivered, or returns false. */
+bool pfr_births_missing_fork(const struct pfr_births *births, pid_t tid,
+			     struct perfring_record *record);
+
+/* Whether the stream will deliver the thread's EXIT. */
 bool pfr_births_saw_exit(const struct pfr_births *births, pid_t tid);
 
 /* Leaves it all zeros. */

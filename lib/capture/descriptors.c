@@ -548,6 +548,12 @@ void pfr_descriptors_retire(struct pfr_descriptors *descriptors, struct pfr_even
 	remove_set(set);
 }
 
+void pfr_descriptors_mute(struct pfr_descriptors *descriptors, const struct pfr_event_set *set)
+{
+	PFR_FOR_EACH(descriptor, &set->descriptors)
+		pfr_filter_discard_id(descriptors->filter, descriptor->id);
+}
+
 void pfr_descriptors_discard(struct pfr_descriptors *descriptors, struct pfr_event_set *set)
 {
 	if (!set)
@@ -557,8 +563,8 @@ void pfr_descriptors_discard(struct pfr_descriptors *descriptors, struct pfr_eve
 		/* A group that some task has inherited in part cannot be read. */
 		if (!(descriptor->planned->attr->read_format & PERF_FORMAT_GROUP))
 			keep_losses(descriptors, descriptor);
-		pfr_filter_discard_id(descriptors->filter, descriptor->id);
 	}
+	pfr_descriptors_mute(descriptors, set);
 	remove_set(set);
 }
 

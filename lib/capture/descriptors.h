@@ -51,6 +51,9 @@ int pfr_descriptors_open(struct pfr_descriptors *descriptors, const struct pfr_s
 /* Closes a set, and keeps its records and counts. Accepts NULL. */
 void pfr_descriptors_retire(struct pfr_descriptors *descriptors, struct pfr_event_set *set);
 
+/* Keeps all of a set's records from the caller. */
+void pfr_descriptors_mute(struct pfr_descriptors *descriptors, const struct pfr_event_set *set);
+
 /* Closes a set as if it had never been open, also in the tasks that inherited it. Accepts NULL. */
 void pfr_descriptors_discard(struct pfr_descriptors *descriptors, struct pfr_event_set *set);
 

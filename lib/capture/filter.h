@@ -31,7 +31,7 @@ int pfr_filter_add_thread(struct pfr_filter *filter, pid_t tid, struct perfring_
 /* From now on, some thread may have an event twice. */
 void pfr_filter_expect_repeats(struct pfr_filter *filter);
 
-/* Drops what a descriptor that is now disabled has written. Without memory, that passes. */
+/* Drops what a descriptor has written so far. Without memory, that passes. */
 void pfr_filter_discard_id(struct pfr_filter *filter, uint64_t id);
 bool pfr_filter_discards_id(const struct pfr_filter *filter, uint64_t id);
 

@@ -82,14 +82,12 @@ static bool sees_births(const struct pfr_tasks *tasks)
 	return pfr_plan_side_band(tasks->parts->plan) >= 0 && !tasks->parts->options.no_inherit;
 }
 
-/* An EXIT that the caller will never get must not pass for one. */
 static void note_birth_or_exit(const struct perfring_record *record, void *context)
 {
 	struct pfr_tasks *tasks = context;
 
-	if (record->type == PERF_RECORD_FORK ||
-	    !pfr_filter_discards_id(tasks->parts->filter, record->id))
-		pfr_births_note_record(&tasks->births, record);
+	pfr_births_note_record(&tasks->births, record,
+			       !pfr_filter_discards_id(tasks->parts->filter, record->id));
 }
 
 static bool has_ended(pid_t tid)
@@ -220,7 +218,10 @@ static int open_running(struct pfr_tasks *tasks, struct thread *thread, int trie
 	struct pfr_event_set *witness;
 	int ret = open_set(tasks, &scope, &witness, error);
 
-	while (ret == 0 && tries-- > 0) {
+	if (ret < 0)
+		return ret;
+	pfr_descriptors_mute(tasks->parts->descriptors, witness);
+	while (tries-- > 0) {
 		const size_t first = tasks->births.recent.count;
 
 		ret = replace_set(tasks, thread, error);
@@ -310,6 +311,19 @@ void pfr_tasks_discard(struct pfr_tasks *tasks, pid_t tid)
 	}
 }
 
+/* A fork that ended before its parent's side band was open on that CPU left only a muted record. */
+static int supply_fork(struct pfr_tasks *tasks, pid_t tid, struct perfring_error *error)
+{
+	const size_t side_band = (size_t)pfr_plan_side_band(tasks->parts->plan);
+	struct perfring_record record;
+
+	if (!is_followed(tasks, tid) ||
+	    pfr_tasks_inheritance(tasks, tid) == PFR_INHERITED_NOTHING ||
+	    !pfr_births_missing_fork(&tasks->births, tid, &record))
+		return 0;
+	return pfr_queue_emit(tasks->parts->queue, side_band, &record, NULL, error);
+}
+
 /* Its EXIT is written, if it has a side band at all, by the time that it is a zombie. */
 static int discard_unless_exit_is_seen(struct pfr_tasks *tasks, pid_t tid,
 				       struct perfring_error *error)
@@ -324,8 +338,10 @@ static int discard_unless_exit_is_seen(struct pfr_tasks *tasks, pid_t tid,
 
 	const int ret = pfr_queue_collect(tasks->parts->queue, error);
 
-	if (ret < 0 || pfr_births_saw_exit(&tasks->births, tid))
+	if (ret < 0)
 		return ret;
+	if (pfr_births_saw_exit(&tasks->births, tid))
+		return supply_fork(tasks, tid, error);
 	return pfr_filter_discard_thread(tasks->parts->filter, tid, error);
 }
 
@@ -341,7 +357,7 @@ static int review_birth(struct pfr_tasks *tasks, pid_t tid, pfr_pids *in_doubt,
 	if (thread && pfr_tasks_inheritance(tasks, tid) != PFR_INHERITED_NOTHING)
 		pfr_event_set_doubt(thread->set);
 	if (thread || !is_in_doubt(tasks, tid))
-		return 0;
+		return supply_fork(tasks, tid, error);
 
 	const int ret = pfr_tasks_open(tasks, pid, tid, true, &stat, &why);
 
@@ -355,7 +371,7 @@ static int review_birth(struct pfr_tasks *tasks, pid_t tid, pfr_pids *in_doubt,
 	}
 	if (pid == tid && !PFR_VECTOR_PUSH(in_doubt, pid))
 		return PFR_NO_MEMORY(error);
-	return 0;
+	return supply_fork(tasks, tid, error);
 }
 
 int pfr_tasks_review_births(struct pfr_tasks *tasks, pfr_pids *in_doubt,

@@ -64,7 +64,8 @@ static void choose_events(void)
 		true);
 	perfring_attr_init_breakpoint(&attrs[event_count], ORDINARY_ADDRESS, 4, HW_BREAKPOINT_W);
 	attrs[event_count].exclude_kernel = 1;
-	keep_if_possible(0, true);
+	/* In QEMU's guests a breakpoint reports more hits than there were writes. */
+	keep_if_possible(0, !test_in_guest());
 	keep_if_possible(perfring_attr_init_uprobe(&attrs[event_count], argv[0], "mark", 0,
 						   PERFRING_PROBE_ENTRY, NULL),
 			 true);
