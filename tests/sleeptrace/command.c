@@ -73,7 +73,7 @@ TEST(a_program_that_is_overwritten_before_the_report_keeps_its_names_or_is_named
 		"& done; wait; for i in 1 2 3 4 5; do echo >program$i; done' $W");
 	ck_assert(folded("*") > 1000 * MILLISECOND);
 	/* Names that were read in time are as good as a word. */
-	if (folded("*;wait_for_timer;*") < 999 * MILLISECOND)
+	if (folded("*;wait_for_timer;*") < 950 * MILLISECOND)
 		ASSERT_HAS(complaints, "is missing or has changed");
 }
 

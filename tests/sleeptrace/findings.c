@@ -4,6 +4,9 @@
 
 /* Emulation makes the system calls around a sleep, which the program's clock includes, slow. */
 #define TOLERANCE (test_in_guest() ? 0.1 : 0.02)
+/* A timer is armed before its thread switches out, so a stall between the two shortens the sleep.
+ */
+#define AT_LEAST(milliseconds) ((milliseconds)*MILLISECOND * (1 - TOLERANCE))
 
 /* Returns how many of the workload's four sites the report lacks, and checks the others. */
 static int assert_sites_that_are_there(double tolerance)
@@ -44,8 +47,8 @@ TEST(each_site_matches_the_programs_clock)
 		 "[ \"$before\" = \"$(cat /proc/sys/kernel/sched_schedstats /proc/mounts)\" ]");
 	assert_four_sites(TOLERANCE);
 	ck_assert(folded("workload;_start;*;main;run_sites;wait_for_timer;nap;*;schedule_\\[k\\];__"
-			 "schedule_\\[k\\]") > 199 * MILLISECOND);
-	ck_assert(folded("helper;*;help;nap;*") > 549 * MILLISECOND);
+			 "schedule_\\[k\\]") > AT_LEAST(200));
+	ck_assert(folded("helper;*;help;nap;*") > AT_LEAST(550));
 }
 
 TEST(the_waker_is_the_code_that_held_the_lock)
@@ -58,9 +61,9 @@ TEST(the_waker_is_the_code_that_held_the_lock)
 		  200 * MILLISECOND);
 	ck_assert(folded("*;wait_for_timer;*;--;*\\[not observed\\]") +
 			  folded("*;wait_for_timer;*;--;*\\[interrupt\\]") >
-		  199 * MILLISECOND);
+		  AT_LEAST(200));
 	MUST_RUN("$TRACE -f wakeups --wakers none $W names");
-	ck_assert(folded("*;wait_for_timer;*;--;\\[not observed\\]") > 199 * MILLISECOND);
+	ck_assert(folded("*;wait_for_timer;*;--;\\[not observed\\]") > AT_LEAST(200));
 	ck_assert(folded("*;--;\\[not observed\\]") == folded("*"));
 	ASSERT_LACKS(complaints, "akers");
 }
@@ -102,7 +105,7 @@ TEST(a_timer_is_not_blamed_on_the_thread_that_it_interrupts)
 {
 	test_need_root();
 	MUST_RUN("$TRACE -f wakeups $W timer 400");
-	ck_assert(folded("*;wait_for_timer;*") > 199 * MILLISECOND);
+	ck_assert(folded("*;wait_for_timer;*") > AT_LEAST(200));
 	ck_assert(folded("*;wait_for_timer;*;--;*keep_spinning*") +
 			  folded("*;wait_for_timer;*;workload") ==
 		  0);
@@ -117,7 +120,7 @@ TEST(all_wakers_name_outsiders_without_their_user_stacks)
 	MUST_RUN("{ until [ -e ready ]; do sleep 0.1; done; sleep 0.3; echo; sleep 1; :; } | "
 		 "$TRACE -f wakeups --wakers all -- sh -c ': >ready; read x; exec $0 disk 10' $W");
 	ck_assert_msg(folded("sh;*;--;*pipe_write*_\\[k\\];sh") > 0, "%.3000s", report);
-	ck_assert(folded("*;wait_for_timer;*;--;*hrtimer*;\\[interrupt\\]") > 199 * MILLISECOND);
+	ck_assert(folded("*;wait_for_timer;*;--;*hrtimer*;\\[interrupt\\]") > AT_LEAST(200));
 	ck_assert(folded("*;wait_for_disk;*;--;*nvme*;\\[interrupt\\]") > 0);
 	ck_assert(folded("*;--;*[^]];sh") == 0);
 }
