@@ -2,7 +2,6 @@
 #include "stack/callchain.h"
 
 #include "base/error.h"
-#include "unwind/sample.h"
 
 /* `*hint` is the index of the mapping that had the frame before, which is the likeliest. */
 static bool find_in_mappings(const struct pfr_space *space, perfring_frame frame, size_t *hint,
@@ -35,6 +34,15 @@ static bool find_address(const struct pfr_space *space, const struct pfr_module 
 	return mapping && mapping->module == module;
 }
 
+size_t pfr_callchain_write_stop(uint64_t *entries, enum perfring_stop stop)
+{
+	const size_t count = PFR_STOP_MARKERS + (size_t)stop;
+
+	for (size_t i = 0; i < count; i++)
+		entries[i] = PERF_CONTEXT_USER;
+	return count;
+}
+
 int pfr_callchain_write(uint64_t entries[PFR_CALLCHAIN_LIMIT], const struct perfring_stack *stack,
 			const struct pfr_modules *modules, const struct pfr_space *space, pid_t pid,
 			struct perfring_error *error)
@@ -47,7 +55,6 @@ int pfr_callchain_write(uint64_t entries[PFR_CALLCHAIN_LIMIT], const struct perf
 		[PERFRING_MODE_GUEST_KERNEL] = PERF_CONTEXT_GUEST_KERNEL,
 		[PERFRING_MODE_GUEST_USER] = PERF_CONTEXT_GUEST_USER,
 	};
-	const size_t trailer = PFR_STOP_MARKERS + (size_t)stack->stop;
 	size_t count = 0, hint = 0;
 
 	for (size_t i = 0; i < stack->depth; i++) {
@@ -56,7 +63,7 @@ int pfr_callchain_write(uint64_t entries[PFR_CALLCHAIN_LIMIT], const struct perf
 		const enum perfring_mode mode = perfring_frame_mode(frame);
 		uint64_t address;
 
-		if (count + 2 + trailer > PFR_CALLCHAIN_LIMIT)
+		if (count + 2 + PFR_LONGEST_STOP > PFR_CALLCHAIN_LIMIT)
 			return PFR_FAIL(error, EMSGSIZE, "%u frames do not fit a record",
 					stack->depth);
 		if (!find_address(space, module, frame, &hint, &address))
@@ -71,7 +78,5 @@ int pfr_callchain_write(uint64_t entries[PFR_CALLCHAIN_LIMIT], const struct perf
 			entries[count++] = address + 1;
 		}
 	}
-	for (size_t i = 0; i < trailer; i++)
-		entries[count++] = PERF_CONTEXT_USER;
-	return (int)count;
+	return (int)(count + pfr_callchain_write_stop(entries + count, stack->stop));
 }

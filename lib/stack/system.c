@@ -413,8 +413,9 @@ static struct pfr_simple_rule simplify(const struct pfr_rule *rule)
 
 	if (rule->kind <= PFR_RULE_CHAIN)
 		return (struct pfr_simple_rule){ kinds[rule->kind], rule->cfa, rule->pc, rule->fp };
-	if (rule->kind == PFR_RULE_STOP && rule->cfa == PERFRING_STOP_ROOT)
-		return (struct pfr_simple_rule){ .kind = PFR_SIMPLE_ROOT };
+	if (rule->kind == PFR_RULE_STOP)
+		return (struct pfr_simple_rule){ PFR_SIMPLE_STOP,
+						 .stop = (enum perfring_stop)rule->cfa };
 	return (struct pfr_simple_rule){ .kind = PFR_NOT_SIMPLE };
 }
 
@@ -431,8 +432,12 @@ int pfr_system_simple_rule(struct perfring_system *system, pid_t pid, uint64_t a
 		return ret;
 	ret = pfr_locate(&system->locator, pfr_processes_space(system->processes, pid),
 			 in_call ? address - 1 : address, &frame);
-	if (ret < 0 || frame == PFR_UNKNOWN_FRAME)
-		return explained(ret, error);
+	if (ret < 0)
+		return explain_shortage(ret, error);
+	if (frame == PFR_UNKNOWN_FRAME) {
+		*rule = (struct pfr_simple_rule){ PFR_SIMPLE_STOP, .stop = PERFRING_STOP_UNMAPPED };
+		return 0;
+	}
 	ret = pfr_rules_get(system->rules, arch, frame, in_call, &found);
 	if (ret < 0)
 		return explain_shortage(ret, error);
@@ -443,6 +448,11 @@ int pfr_system_simple_rule(struct perfring_system *system, pid_t pid, uint64_t a
 uint64_t pfr_system_layout(const struct perfring_system *system, pid_t pid)
 {
 	return pfr_processes_space(system->processes, pid)->layout;
+}
+
+bool pfr_system_has_changing_code(const struct perfring_system *system, pid_t pid)
+{
+	return pfr_processes_space(system->processes, pid)->changing_code;
 }
 
 const struct pfr_modules *pfr_system_modules(const struct perfring_system *system)

@@ -8,8 +8,8 @@
 /* How to get from a frame to its caller's, with only the pc, sp and frame pointer. */
 struct pfr_simple_rule {
 	enum pfr_simple_rule_kind {
-		PFR_NOT_SIMPLE, /* it takes a stack dump, or the address is in no known code */
-		PFR_SIMPLE_ROOT,
+		PFR_NOT_SIMPLE,	    /* it takes a stack dump */
+		PFR_SIMPLE_STOP,    /* the stack ends here, and `stop` says why */
 		PFR_SIMPLE_FROM_SP, /* the CFA, which is the caller's sp, is `cfa` above sp */
 		PFR_SIMPLE_FROM_FP, /* or above the frame pointer */
 		/*
@@ -25,6 +25,7 @@ struct pfr_simple_rule {
 	 * still in its register if this is 0, or if an epilogue has moved sp above the place.
 	 */
 	int32_t pc, fp;
+	enum perfring_stop stop;
 };
 
 /*
@@ -40,6 +41,9 @@ int pfr_system_simple_rule(struct perfring_system *system, pid_t pid, uint64_t a
  * back. It is not 0. A forked child has its parent's, until either of them changes.
  */
 uint64_t pfr_system_layout(const struct perfring_system *system, pid_t pid);
+
+/* Whether the process has code, such as a JIT's, in which an address can change its meaning. */
+bool pfr_system_has_changing_code(const struct perfring_system *system, pid_t pid);
 
 /* For tests, which look at the code of frames. */
 const struct pfr_modules *pfr_system_modules(const struct perfring_system *system);

@@ -132,9 +132,10 @@ TEST(simple_rules_and_the_layouts_that_they_hold_for)
 	ck_assert(rule.kind == PFR_SIMPLE_FROM_SP && rule.cfa == 8 && rule.pc == -8 && !rule.fp);
 	rule = rule_at(system, PID, middle + 40);
 	ck_assert(rule.kind == PFR_SIMPLE_FROM_FP && rule.cfa == 16 && rule.fp == -16);
-	ck_assert_int_eq(rule_at(system, PID, RIG_BASE + rig_offset(program, "_start") + 8).kind,
-			 PFR_SIMPLE_ROOT);
-	ck_assert_int_eq(rule_at(system, PID, 16).kind, PFR_NOT_SIMPLE);
+	rule = rule_at(system, PID, RIG_BASE + rig_offset(program, "_start") + 8);
+	ck_assert(rule.kind == PFR_SIMPLE_STOP && rule.stop == PERFRING_STOP_ROOT);
+	rule = rule_at(system, PID, 16);
+	ck_assert(rule.kind == PFR_SIMPLE_STOP && rule.stop == PERFRING_STOP_UNMAPPED);
 	ck_assert(mapped != unknown && pfr_system_layout(system, PID) == mapped);
 
 	rig_feed(system, rig_map(PID, "//anon"));
