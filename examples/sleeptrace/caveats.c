@@ -57,7 +57,7 @@ static void explain_tracer(struct list *list, const struct perfring_window *wind
 
 	if (window->evidence == PERFRING_EVIDENCE_POLLS)
 		add(list,
-		    "Perf events are forbidden here, so all times and counts are estimates from "
+		    "Without perf events, all times and counts are estimates from "
 		    "sampling /proc. With them, root gets exact times%s.",
 		    wants_wakers ? ", every stack and the wakers" : " and every stack");
 	else if (window->evidence == PERFRING_EVIDENCE_SWITCHES)
@@ -96,7 +96,12 @@ static void explain_account(struct list *list, const struct findings *findings)
 		    "schedstats missed %" PRIu64 " sleep%s, which only the threads' totals have. "
 		    "The default method misses none.",
 		    window->missed, plural(window->missed));
-	if (window->skipped)
+	if (findings->kernel_estimated)
+		add(list,
+		    "For %.1f%% of the time, the kernel's frames (~) are those of a like sleep at "
+		    "the same user stack. --exact takes them at every sleep.",
+		    percent(findings->kernel_estimated, findings->total));
+	if (window->skipped && window->source != PERFRING_SOURCE_BPF)
 		add(list,
 		    "Stacks were sampled at %" PRIu64 " of %" PRIu64
 		    " switches, so %.1f%% of the time is placed by estimate (~). %s--exact takes "

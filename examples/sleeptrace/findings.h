@@ -24,6 +24,8 @@ enum {
 	SUM_OFF_CPU,
 	SUM_ESTIMATED,
 	SUM_CPU_WAIT,
+	SUM_KERNEL_ESTIMATED, /* the kernel frames are those of a like sleep */
+	SUM_WAKER_KERNEL_ESTIMATED,
 	SUM_COUNT,
 };
 
@@ -47,6 +49,7 @@ struct group {
 	const char *waker_name; /* in brackets, if it is no thread */
 	enum perfring_state state;
 	enum end end;
+	enum perfring_interrupt interrupt;
 	const struct perfring_stack *stack, *waker_stack;
 	uint64_t sums[SUM_COUNT];
 	struct durations durations;
@@ -69,6 +72,7 @@ struct waker {
 	const struct perfring_entry *entry;
 	struct site *site;
 	enum end end;
+	enum perfring_interrupt interrupt;
 	const char *name;
 	const struct path *path;
 	const struct waker *next; /* of the same site, with less time */
@@ -92,8 +96,8 @@ struct findings {
 	struct row **rows;
 	size_t group_count, site_count, row_count;
 
-	/* Nanoseconds off the CPU: all that is shown, and then three parts of that. */
-	uint64_t total, estimated, unattributed, cut;
+	/* Nanoseconds off the CPU: all that is shown, and then four parts of that. */
+	uint64_t total, estimated, kernel_estimated, unattributed, cut;
 	enum perfring_stop largest_cut_cause;
 	uint64_t stateless; /* left out by --state for want of a known state */
 };

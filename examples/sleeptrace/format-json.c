@@ -48,14 +48,23 @@ static bool put_waker(struct perfring_printer *out, const struct waker *waker)
 		[END_INTERRUPT] = "interrupt",	   [END_STILL_ASLEEP] = "still asleep",
 		[END_EXIT] = "ended by exit",
 	};
+	static const char *const causes[] = {
+		[PERFRING_INTERRUPT_OTHER] = "other",
+		[PERFRING_INTERRUPT_TIMER] = "timer",
+		[PERFRING_INTERRUPT_DISK] = "disk",
+		[PERFRING_INTERRUPT_NETWORK] = "network",
+	};
 	const uint64_t *sums = waker->entry->values;
 
 	perfring_printer_open(out, NULL, '{');
 	perfring_printer_string(out, "kind", kinds[waker->end]);
 	perfring_printer_string(out, "name", waker->name);
+	if (waker->end == END_INTERRUPT)
+		perfring_printer_string(out, "cause", causes[waker->interrupt]);
 	perfring_printer_unsigned(out, "total_ns", sums[SUM_OFF_CPU]);
 	perfring_printer_unsigned(out, "count", sums[SUM_SLEEPS]);
 	perfring_printer_unsigned(out, "cpu_wait_ns", sums[SUM_CPU_WAIT]);
+	perfring_printer_unsigned(out, "kernel_estimated_ns", sums[SUM_WAKER_KERNEL_ESTIMATED]);
 	if (!put_path(out, waker->path))
 		return false;
 	perfring_printer_close(out, '}');
@@ -88,6 +97,7 @@ static bool put_site(struct perfring_printer *out, const struct site *site)
 	perfring_printer_string(out, "state", state_name(site->state));
 	perfring_printer_unsigned(out, "total_ns", sums[SUM_OFF_CPU]);
 	perfring_printer_unsigned(out, "estimated_ns", sums[SUM_ESTIMATED]);
+	perfring_printer_unsigned(out, "kernel_estimated_ns", sums[SUM_KERNEL_ESTIMATED]);
 	perfring_printer_unsigned(out, "count", sums[SUM_SLEEPS]);
 	perfring_printer_unsigned(out, "median_ns", durations_median(&site->durations));
 	perfring_printer_unsigned(out, "longest_ns", site->durations.longest);
@@ -110,7 +120,13 @@ static void put_window(struct perfring_printer *out, const struct perfring_windo
 		[PERFRING_EVIDENCE_SWITCHES] = "switches", [PERFRING_EVIDENCE_STACKS] = "stacks",
 		[PERFRING_EVIDENCE_WAKERS] = "wakers",
 	};
+	static const char *const sources[] = {
+		[PERFRING_SOURCE_BPF] = "bpf",
+		[PERFRING_SOURCE_PERF] = "perf",
+		[PERFRING_SOURCE_PROC] = "proc",
+	};
 
+	perfring_printer_string(out, "source", sources[window->source]);
 	perfring_printer_string(out, "evidence", evidence[window->evidence]);
 	perfring_printer_string(out, "method", window->by_schedstat ? "schedstat" : "switch");
 	perfring_printer_unsigned(out, "start_ns", window->start);

@@ -180,7 +180,8 @@ static void write_steps(const struct report *report, const char *lead, const str
 		fputc('\n', report->out);
 }
 
-static void write_path(const struct report *report, const struct path *path)
+static void write_path(const struct report *report, const struct path *path,
+		       bool kernel_is_estimated)
 {
 	if (path->depth == 0)
 		return;
@@ -189,8 +190,9 @@ static void write_path(const struct report *report, const struct path *path)
 	const size_t kernel_start = path_kernel_start(path);
 
 	write_steps(report, "", path->steps, path->user_depth, place);
-	write_steps(report, "kernel: ", path->steps + kernel_start, path->depth - kernel_start,
-		    place);
+	write_steps(report,
+		    kernel_is_estimated ? "~kernel: " : "kernel: ", path->steps + kernel_start,
+		    path->depth - kernel_start, place);
 }
 
 /* The chart has one column for each doubling of the duration. */
@@ -226,9 +228,16 @@ static void write_distribution(const struct report *report, const struct duratio
 
 static void write_seen_waker(const struct report *report, const struct waker *waker)
 {
+	static const char *const interrupts[] = {
+		[PERFRING_INTERRUPT_OTHER] = "an interrupt",
+		[PERFRING_INTERRUPT_TIMER] = "a timer interrupt",
+		[PERFRING_INTERRUPT_DISK] = "a disk interrupt",
+		[PERFRING_INTERRUPT_NETWORK] = "a network interrupt",
+	};
 	const uint64_t *sums = waker->entry->values;
 
-	put(report, PLAIN, waker->end == END_INTERRUPT ? "an interrupt" : waker->name);
+	put(report, PLAIN,
+	    waker->end == END_INTERRUPT ? interrupts[waker->interrupt] : waker->name);
 	if (waker->path->user_depth > 0) {
 		fputs(" in ", report->out);
 		put(report, BOLD, path_headline(waker->path).place->name);
@@ -241,6 +250,7 @@ static void write_seen_waker(const struct report *report, const struct waker *wa
 static const char *end_words(const struct report *report, enum end end)
 {
 	const bool could_see_more = report->findings->window.from_tracer &&
+				    report->findings->window.source == PERFRING_SOURCE_PERF &&
 				    report->options->tracer.wakers != PERFRING_WAKERS_ALL;
 
 	switch (end) {
@@ -272,7 +282,7 @@ static void write_waker(const struct report *report, const struct waker *waker)
 	if (waker->end == END_THREAD || waker->end == END_INTERRUPT)
 		write_seen_waker(report, waker);
 	fputc('\n', report->out);
-	write_path(report, waker->path);
+	write_path(report, waker->path, waker->entry->values[SUM_WAKER_KERNEL_ESTIMATED] > 0);
 }
 
 /* That a waker was not observed is news only where it could have been. */
@@ -344,7 +354,7 @@ static void write_site(const struct report *report, const struct site *site, siz
 	fputc('\n', report->out);
 
 	if (site->has_stack)
-		write_path(report, site->path);
+		write_path(report, site->path, sums[SUM_KERNEL_ESTIMATED] > 0);
 	write_wakers(report, site);
 }
 

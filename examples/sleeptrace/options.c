@@ -58,6 +58,7 @@ static const char help[] =
 	"      --budget N         take every stack up to N switches a second (5000)\n"
 	"      --exact            take every stack\n"
 	"      --stack-size SIZE  bytes of stack to copy at a switch (16k)\n"
+	"      --source SOURCE    auto (the best that works), bpf, perf or proc\n"
 	"      --method METHOD    switch (the default) or schedstat\n"
 	"      --cpu-wide         attach with few descriptors, through CPU-wide events\n"
 	"      --sysroot FOLDER   where the traced machine's files are, for -i\n"
@@ -79,6 +80,7 @@ enum {
 	BUDGET,
 	EXACT,
 	STACK_SIZE,
+	SOURCE,
 	METHOD,
 	CPU_WIDE,
 	SYSROOT,
@@ -105,6 +107,7 @@ static const struct option long_options[] = {
 	{ "budget", required_argument, NULL, BUDGET },
 	{ "exact", no_argument, NULL, EXACT },
 	{ "stack-size", required_argument, NULL, STACK_SIZE },
+	{ "source", required_argument, NULL, SOURCE },
 	{ "method", required_argument, NULL, METHOD },
 	{ "cpu-wide", no_argument, NULL, CPU_WIDE },
 	{ "sysroot", required_argument, NULL, SYSROOT },
@@ -183,6 +186,16 @@ static const struct word wakers[] = {
 	{ "target", PERFRING_WAKERS_TARGETS, true },
 	{ "off", PERFRING_WAKERS_NONE, true },
 	{ "no", PERFRING_WAKERS_NONE, true },
+	{ 0 },
+};
+
+static const struct word sources[] = {
+	{ "auto", PERFRING_SOURCE_AUTO },
+	{ "bpf", PERFRING_SOURCE_BPF },
+	{ "perf", PERFRING_SOURCE_PERF },
+	{ "proc", PERFRING_SOURCE_PROC },
+	{ "ebpf", PERFRING_SOURCE_BPF, true },
+	{ "/proc", PERFRING_SOURCE_PROC, true },
 	{ 0 },
 };
 
@@ -496,6 +509,9 @@ static bool take_live_option(const struct parser *parser, int option, const char
 		return true;
 	case STACK_SIZE:
 		tracer->stack_size = read_stack_size(parser, value);
+		return true;
+	case SOURCE:
+		tracer->source = (enum perfring_tracer_source)choose("source", sources, value);
 		return true;
 	case METHOD:
 		tracer->schedstat = choose("method", methods, value);

@@ -27,6 +27,8 @@ static const struct perfring_measure sums[SUM_COUNT + 1] = {
 	[SUM_OFF_CPU] = { "off_cpu", "nanoseconds" },
 	[SUM_ESTIMATED] = { "estimated", "nanoseconds" },
 	[SUM_CPU_WAIT] = { "cpu_wait", "nanoseconds" },
+	[SUM_KERNEL_ESTIMATED] = { "kernel_estimated", "nanoseconds" },
+	[SUM_WAKER_KERNEL_ESTIMATED] = { "waker_kernel_estimated", "nanoseconds" },
 };
 
 static const struct perfring_measure row_sums[ROW_COUNT + 1] = {
@@ -237,6 +239,7 @@ static struct group *look_up_group(struct summary *summary, const struct perfrin
 	group->waker_name = group->entry->labels[1];
 	group->state = sleep->state;
 	group->end = end;
+	group->interrupt = waker->interrupt;
 	group->stack = sleep->stack;
 	group->waker_stack = waker->stack;
 	return group;
@@ -277,6 +280,10 @@ static int add_to_group(struct group *group, const struct perfring_sleep *sleep,
 	group->sums[SUM_CPU_WAIT] += sleep->waker.cpu_wait;
 	if (sleep->basis == PERFRING_BASIS_ESTIMATED)
 		group->sums[SUM_ESTIMATED] += sleep->duration;
+	if (sleep->kernel_is_estimated)
+		group->sums[SUM_KERNEL_ESTIMATED] += sleep->duration;
+	if (sleep->waker.kernel_is_estimated)
+		group->sums[SUM_WAKER_KERNEL_ESTIMATED] += sleep->duration;
 	return 0;
 }
 
@@ -365,8 +372,9 @@ static int add_to_waker(struct summary *summary, const struct group *group, stru
 
 	if (!waker)
 		return -error->code;
-	*waker = (struct waker){ waker->entry, site, group->end, group->waker_name,
-				 group->waker_path };
+	*waker = (struct waker){ waker->entry,	    site,
+				 group->end,	    group->interrupt,
+				 group->waker_name, group->waker_path };
 	return 0;
 }
 
@@ -414,6 +422,7 @@ static void add_up(struct findings *findings)
 
 		findings->total += time;
 		findings->estimated += group->sums[SUM_ESTIMATED];
+		findings->kernel_estimated += group->sums[SUM_KERNEL_ESTIMATED];
 		if (!group->stack)
 			findings->unattributed += time;
 		if (!group->stack || !group->stack->cut)

@@ -31,6 +31,14 @@ enum perfring_waker_kind {
 	PERFRING_WAKER_INTERRUPT,
 };
 
+/** What an interrupt was for, as far as the names of its kernel frames show. */
+enum perfring_interrupt {
+	PERFRING_INTERRUPT_OTHER,
+	PERFRING_INTERRUPT_TIMER,
+	PERFRING_INTERRUPT_DISK,
+	PERFRING_INTERRUPT_NETWORK,
+};
+
 /** A wake-up. If it is UNOBSERVED, all the members are zero. */
 struct perfring_waker {
 	enum perfring_waker_kind kind;
@@ -38,6 +46,8 @@ struct perfring_waker {
 	const char *name; /* of a thread, or NULL if unknown */
 	const struct perfring_stack *stack; /* it has user frames only if the waker is traced */
 	uint64_t cpu_wait;		    /* how much of the sleep came after the wake-up */
+	enum perfring_interrupt interrupt;
+	bool kernel_is_estimated; /* the stack's kernel frames are those of a like wake-up */
 };
 
 /** How a sleep came by its stack. Its duration is measured in every case. */
@@ -80,6 +90,7 @@ struct perfring_sleep {
 	const struct perfring_stack *stack; /* NULL unless it is MEASURED or ESTIMATED */
 	struct perfring_waker waker;
 	enum perfring_ending ending;
+	bool kernel_is_estimated; /* its user frames are its own, but the kernel's a like sleep's */
 };
 
 /**
@@ -105,6 +116,14 @@ enum perfring_evidence {
 	PERFRING_EVIDENCE_WAKERS,   /* those, and wake-ups */
 };
 
+/** How a tracer learns of sleeps, from the best way to the one that needs least. */
+enum perfring_tracer_source {
+	PERFRING_SOURCE_AUTO, /* for the options only: the first of these that works */
+	PERFRING_SOURCE_BPF,  /* every sleep has its own user stack and its waker */
+	PERFRING_SOURCE_PERF, /* perf events: exact times, and stacks within a budget */
+	PERFRING_SOURCE_PROC, /* polls /proc, so all times are estimates */
+};
+
 /** A stretch of time whose sleeps and threads have all been given. Only the library makes one. */
 struct perfring_window {
 	uint64_t start, end;
@@ -112,10 +131,11 @@ struct perfring_window {
 	bool by_schedstat;    /* durations are those of sched_stat_sleep and sched_stat_blocked */
 	uint64_t missed;      /* sleeps that those two did not report */
 	uint64_t switches;    /* how often a thread left its CPU */
-	uint64_t skipped;     /* switches whose stack was left out to keep within the budget */
+	uint64_t skipped;     /* switches whose user stack was left out, or cut, to keep up */
 	uint64_t lost;	      /* records that had no room in a ring */
 	bool from_tracer;     /* a tracer made the records, live or saved, and not another tool */
 	bool wakers_declined; /* that tracer was given PERFRING_WAKERS_NONE */
+	enum perfring_tracer_source source; /* PERF for the records of another tool */
 };
 
 /**
@@ -170,7 +190,7 @@ PERFRING_API int perfring_sleeps_finish(struct perfring_sleeps *sleeps,
 PERFRING_API const struct perfring_window *
 perfring_sleeps_window(const struct perfring_sleeps *sleeps);
 
-/** Whose wake-ups to record. */
+/** Whose wake-ups to record. The BPF source records all that end a target's sleep, or none. */
 enum perfring_wakers {
 	PERFRING_WAKERS_TARGETS, /* those that the targets do, where that is permitted */
 	PERFRING_WAKERS_NONE,
@@ -184,7 +204,10 @@ enum perfring_children {
 	PERFRING_CHILDREN_NONE, /* none: only its own threads */
 };
 
-/** Stacks are taken at up to this many switches a second, unless the options say otherwise. */
+/**
+ * Perf events take stacks at up to this many switches a second, unless the options say otherwise.
+ * The BPF source takes every user stack, and this many kernel stacks a second on each CPU.
+ */
 #define PERFRING_TRACER_BUDGET 5000U
 
 /** For `budget`: take every stack. */
@@ -204,20 +227,21 @@ struct perfring_tracer_options {
 	const char *cgroup;   /* its folder */
 	uint64_t duration_ns; /* by default until the targets end or the tracer is stopped */
 	uint32_t budget;      /* stacks a second; by default PERFRING_TRACER_BUDGET */
-	uint32_t stack_size;  /* bytes of user stack in a sample; by default 16 KiB */
+	uint32_t stack_size;  /* bytes of user stack in a dump; 16 KiB, and 32 KiB with BPF */
 	enum perfring_wakers wakers;
 	bool system;	/* trace every task */
 	bool cpu_wide;	/* as in `struct perfring_capture_options` */
 	bool schedstat; /* take durations from sched_stat_sleep and sched_stat_blocked */
 	enum perfring_children children; /* of `processes` and `command` */
+	enum perfring_tracer_source source;
 };
 
 struct perfring_tracer;
 
 /**
- * Starts tracing into `sleeps`, which must outlive the tracer, and runs the command. Where perf
- * events are forbidden it polls /proc, if that can serve the options, and else fails with the
- * reason.
+ * Starts tracing into `sleeps`, which must outlive the tracer, and runs the command. By default it
+ * tries each source that can serve the options. If none works, or the one that was asked for does
+ * not, it fails with the reason.
  */
 PERFRING_API int perfring_tracer_new(struct perfring_tracer **tracer,
 				     struct perfring_sleeps *sleeps,

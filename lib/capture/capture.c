@@ -492,6 +492,11 @@ int pfr_capture_add_ring(struct perfring_capture *capture, size_t index, struct 
 		       : attach_ring(capture, (struct attached_ring){ ring, index }, -1, error);
 }
 
+bool pfr_capture_follows(const struct perfring_capture *capture, pid_t pid, pid_t tid)
+{
+	return pfr_filter_has_task(capture->parts.filter, pid, tid);
+}
+
 int pfr_capture_interrupt_on(struct perfring_capture *capture, int fd, struct perfring_error *error)
 {
 	return pfr_poller_watch(capture->parts.poller, fd, PFR_WATCH_INTERRUPT, error);

@@ -20,6 +20,9 @@ int pfr_capture_add_ring(struct perfring_capture *capture, size_t index, struct 
 int pfr_capture_run_cpu_wide(struct perfring_capture *capture, struct perfring_command *command,
 			     struct perfring_error *error);
 
+/* Whether the capture would pass on a record of this task, as of the last one that it delivered. */
+bool pfr_capture_follows(const struct perfring_capture *capture, pid_t pid, pid_t tid);
+
 /* While `fd` is readable, perfring_stream_next gives -EAGAIN in place of waiting. */
 int pfr_capture_interrupt_on(struct perfring_capture *capture, int fd,
 			     struct perfring_error *error);

@@ -167,6 +167,13 @@ static void follow_fork(struct pfr_filter *filter, const struct perfring_task *c
 				child->pid);
 }
 
+bool pfr_filter_has_task(const struct pfr_filter *filter, pid_t pid, pid_t tid)
+{
+	return filter->audience == PFR_PASS_EVERY_TASK ||
+	       pfr_table_find(&filter->processes, (uint32_t)pid) ||
+	       pfr_table_find(&filter->threads, (uint32_t)tid);
+}
+
 static bool is_in_audience(struct pfr_filter *filter, const struct perfring_record *record)
 {
 	const struct perfring_task subject = subject_of(record);
@@ -176,8 +183,7 @@ static bool is_in_audience(struct pfr_filter *filter, const struct perfring_reco
 		forget_reused_id(&filter->processes, subject.tid, record->time);
 		follow_fork(filter, &subject, record->time);
 	}
-	return pfr_table_find(&filter->processes, (uint32_t)subject.pid) ||
-	       pfr_table_find(&filter->threads, (uint32_t)subject.tid);
+	return pfr_filter_has_task(filter, subject.pid, subject.tid);
 }
 
 bool pfr_filter_passes(struct pfr_filter *filter, const struct perfring_record *record)

@@ -5,7 +5,7 @@
 #include "base/options.h"
 #include "sleep/notes.h"
 #include "sleep/roles.h"
-#include "sleep/threads.h"
+#include "sleep/whole.h"
 
 /* After a longer silence, which a live trace never has, the empty windows are given as one. */
 #define MOST_EMPTY_WINDOWS 1000U
@@ -16,6 +16,7 @@ struct perfring_sleeps {
 	struct pfr_roles roles;
 	struct pfr_wakers wakers;
 	struct pfr_threads *threads;
+	struct pfr_whole *whole;
 	struct pfr_estimator *estimator;
 
 	uint64_t last_cut_at;
@@ -61,10 +62,12 @@ int perfring_sleeps_new(struct perfring_sleeps **sleeps, struct perfring_system 
 	made->system = system;
 	made->wakers.system = system;
 	made->context.options = options;
+	made->context.window.source = PERFRING_SOURCE_PERF;
 	made->estimator = pfr_estimator_new();
 	made->context.results = pfr_results_new(system, &made->context.options, made->estimator);
 	made->threads = pfr_threads_new(&made->context);
-	if (!made->estimator || !made->context.results || !made->threads) {
+	made->whole = pfr_whole_new(&made->context, made->threads, &made->wakers);
+	if (!made->whole || !made->estimator || !made->context.results || !made->threads) {
 		perfring_sleeps_free(made);
 		return PFR_NO_MEMORY(error);
 	}
@@ -76,6 +79,7 @@ void perfring_sleeps_free(struct perfring_sleeps *sleeps)
 {
 	if (!sleeps)
 		return;
+	free(sleeps->whole);
 	pfr_threads_free(sleeps->threads);
 	pfr_results_free(sleeps->context.results);
 	pfr_estimator_free(sleeps->estimator);
@@ -188,6 +192,9 @@ static int learn_roles(struct perfring_sleeps *sleeps, const struct perfring_str
 		return ret;
 	window->from_tracer = roles->from_tracer;
 	window->wakers_declined = roles->wakers_declined;
+	sleeps->context.sees_everything = roles->has_payloads;
+	if (roles->has_payloads)
+		window->source = PERFRING_SOURCE_BPF;
 	/* A tracer checks that schedstats is on. For other tools, wait for a sample to show it. */
 	if (roles->wants_schedstat && roles->from_tracer)
 		window->by_schedstat = true;
@@ -231,15 +238,14 @@ static int take_both_switches(struct perfring_sleeps *sleeps, const struct sampl
 	const struct perfring_record *record = sample->record;
 	struct pfr_thread *leaving = pfr_threads_find(sleeps->threads, record->tid);
 	int64_t next_tid;
+	int ret = 0;
 
-	if (state == PERFRING_STATE_DEAD) {
-		const int ret = pfr_threads_exit(sleeps->threads, record->tid, true, error);
-
-		if (ret < 0)
-			return ret;
-	} else if (leaving) {
-		pfr_thread_switch_out(leaving, state == PERFRING_STATE_RUNNABLE);
-	}
+	if (state == PERFRING_STATE_DEAD)
+		ret = pfr_threads_exit(sleeps->threads, record->tid, true, error);
+	else if (leaving)
+		ret = pfr_thread_switch_out(leaving, state == PERFRING_STATE_RUNNABLE, error);
+	if (ret < 0)
+		return ret;
 	if (!perfring_field_number(sample->event->next_pid, sample->detail.raw, &next_tid))
 		return 0;
 
@@ -369,6 +375,7 @@ static int take_note(struct perfring_sleeps *sleeps, const struct sample *sample
 		return 0;
 	case PFR_NOTE_POLLING:
 		context->window.evidence = PERFRING_EVIDENCE_POLLS;
+		context->window.source = PERFRING_SOURCE_PROC;
 		return 0;
 	case PFR_NOTE_RUNNING:
 	case PFR_NOTE_ASLEEP:
@@ -445,12 +452,31 @@ static int take_loss(struct perfring_sleeps *sleeps, const struct perfring_recor
 	return pfr_threads_lose_track(sleeps->threads, record->cpu, error);
 }
 
+static int take_any_sample(struct perfring_sleeps *sleeps, const struct perfring_record *record,
+			   struct perfring_error *error)
+{
+	const enum pfr_role role = sleeps->roles.events.items[record->event].role;
+
+	if (role == PFR_ROLE_WHOLE_SWITCH)
+		return pfr_whole_take_switch(sleeps->whole, record, error);
+	if (role == PFR_ROLE_WHOLE_WAKE_UP)
+		return pfr_whole_take_wake_up(sleeps->whole, record, error);
+	return take_sample(sleeps, record, error);
+}
+
+static int take_switch_record(struct perfring_sleeps *sleeps, const struct perfring_record *record,
+			      struct perfring_error *error)
+{
+	if (record->context_switch.out)
+		return pfr_threads_switch_out(sleeps->threads, record->pid, record->tid,
+					      record->context_switch.preempted, NULL, error);
+	return pfr_threads_switch_in(sleeps->threads, record->pid, record->tid, record->cpu, error);
+}
+
 static int take_record(struct perfring_sleeps *sleeps, const struct perfring_record *record,
 		       struct perfring_error *error)
 {
 	switch (record->type) {
-	case PERF_RECORD_SAMPLE:
-		return take_sample(sleeps, record, error);
 	case PERF_RECORD_FORK:
 		return pfr_threads_fork(sleeps->threads, record, error);
 	case PERF_RECORD_COMM:
@@ -487,9 +513,13 @@ int perfring_sleeps_update(struct perfring_sleeps *sleeps, const struct perfring
 	if (ret < 0)
 		return ret;
 
-	/* Most records are switches, from which the system has nothing to learn. */
+	/* Most records are switches or samples, from which the system has nothing to learn. */
 	if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE) {
-		ret = pfr_threads_switch(sleeps->threads, record, error);
+		ret = take_switch_record(sleeps, record, error);
+		return PFR_MIN(ret, 0);
+	}
+	if (record->type == PERF_RECORD_SAMPLE) {
+		ret = take_any_sample(sleeps, record, error);
 		return PFR_MIN(ret, 0);
 	}
 	ret = take_record(sleeps, record, error);

@@ -10,4 +10,5 @@ lib_sources += files(
   'thread.c',
   'threads.c',
   'waker.c',
+  'whole.c',
 )

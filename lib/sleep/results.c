@@ -66,7 +66,7 @@ int pfr_results_sleep(struct pfr_results *results, struct perfring_sleep *sleep,
 	int ret;
 
 	sleep->name = perfring_system_thread_name(results->system, sleep->tid);
-	if (sleep->waker.kind == PERFRING_WAKER_THREAD)
+	if (sleep->waker.kind == PERFRING_WAKER_THREAD && !sleep->waker.name)
 		sleep->waker.name = perfring_system_thread_name(results->system, sleep->waker.tid);
 	if (sampling->passes_filters && options->on_sleep) {
 		ret = options->on_sleep(sleep, options->context);

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "sleep/notes.h"
+#include "sleep/payload.h"
 
 static const struct known_tracepoint {
 	const char *name;
@@ -59,12 +60,25 @@ static struct pfr_event_role role_of_tracepoint(const struct perfring_stream_eve
 	};
 }
 
+static enum pfr_role role_of_payloads(const struct perfring_attr *attr)
+{
+	const uint64_t fields = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW;
+
+	if ((attr->sample_type & fields) != fields)
+		return PFR_ROLE_NONE;
+	if (attr->config2 == PFR_PAYLOAD_SWITCHES)
+		return PFR_ROLE_WHOLE_SWITCH;
+	return attr->config2 == PFR_PAYLOAD_WAKE_UPS ? PFR_ROLE_WHOLE_WAKE_UP : PFR_ROLE_NONE;
+}
+
 static struct pfr_event_role role_of(const struct perfring_stream_event *event)
 {
 	const struct perfring_attr *attr = event->attr;
 
 	if (attr->type == PERF_TYPE_SOFTWARE && attr->config1 == PFR_NOTE_MAGIC)
 		return (struct pfr_event_role){ .role = PFR_ROLE_NOTE };
+	if (attr->type == PERF_TYPE_SOFTWARE && attr->config1 == PFR_PAYLOAD_MAGIC)
+		return (struct pfr_event_role){ .role = role_of_payloads(attr) };
 	if (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES)
 		return (struct pfr_event_role){ .role = PFR_ROLE_SWITCH };
 	for (size_t i = 0; i < PFR_COUNT(known_tracepoints); i++)
@@ -102,13 +116,14 @@ int pfr_roles_learn(struct pfr_roles *roles, const struct perfring_stream *strea
 			has_runtime = true;
 	}
 
+	roles->has_payloads = has_role[PFR_ROLE_WHOLE_SWITCH];
 	roles->from_tracer = has_role[PFR_ROLE_NOTE];
 	/* `perf sched record` takes sched_stat_sleep among many, but never sched_stat_blocked. */
 	roles->wants_schedstat =
 		has_role[PFR_ROLE_STAT_SLEEP] && has_role[PFR_ROLE_SWITCH] && !has_runtime;
-	if (!has_switch_stacks)
+	if (!has_switch_stacks && !roles->has_payloads)
 		roles->evidence = PERFRING_EVIDENCE_SWITCHES;
-	else if (!has_role[PFR_ROLE_WAKING])
+	else if (!has_role[PFR_ROLE_WAKING] && !has_role[PFR_ROLE_WHOLE_WAKE_UP])
 		roles->evidence = PERFRING_EVIDENCE_STACKS;
 	else
 		roles->evidence = PERFRING_EVIDENCE_WAKERS;

@@ -14,6 +14,8 @@ enum pfr_role {
 	PFR_ROLE_WAKING,
 	PFR_ROLE_STAT_SLEEP,
 	PFR_ROLE_STAT_BLOCKED,
+	PFR_ROLE_WHOLE_SWITCH, /* these two have a payload */
+	PFR_ROLE_WHOLE_WAKE_UP,
 	PFR_ROLE_NOTE,
 };
 
@@ -32,6 +34,7 @@ struct pfr_roles {
 	enum perfring_evidence evidence;	  /* what they can show, once there are durations */
 	bool has_switch_records;
 	bool wants_schedstat; /* they were chosen to take durations from sched_stat_sleep */
+	bool has_payloads;
 	bool from_tracer, wakers_declined;
 };
 

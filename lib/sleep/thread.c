@@ -15,12 +15,15 @@
 struct facts {
 	const struct perfring_stack *stack;
 	uint64_t sampled_at;
-	uint64_t woken_at;    /* 0 unless `wakeup` is set */
-	uint64_t given_until; /* earlier windows have had this much of it */
+	uint64_t woken_at; /* 0 unless `wakeup` is set */
+	uint64_t
+		woken_early_at; /* `wakeup` came before the switch, and may be an earlier sleep's */
+	uint64_t given_until;	/* earlier windows have had this much of it */
 	enum perfring_state state;
 	bool is_skipped;     /* stacks were off when it began */
 	bool read_was_tried; /* the join's list has offered it for an outside read */
 	bool read_failed;
+	bool kernel_is_estimated;
 	bool is_reported; /* a sched_stat sample has given it */
 };
 
@@ -123,8 +126,12 @@ static bool is_held_over(const struct pfr_thread_context *context, uint64_t leng
 static void set_ending(const struct pfr_thread *thread, enum cutoff cutoff,
 		       struct perfring_sleep *sleep)
 {
-	const uint64_t woken_at = thread->facts.woken_at;
+	const uint64_t end = sleep->start + sleep->duration;
+	uint64_t woken_at = thread->facts.woken_at;
 
+	/* Something ended the sleep, and if no later wake-up was seen, it was the early one. */
+	if (woken_at == 0 && cutoff == PHASE_ENDS && thread->context->sees_everything)
+		woken_at = thread->facts.woken_early_at;
 	if (woken_at == 0 || sleep->state == PERFRING_STATE_RUNNABLE) {
 		if (cutoff == WINDOW_ENDS)
 			sleep->ending = PERFRING_ENDING_STILL_ASLEEP;
@@ -132,7 +139,10 @@ static void set_ending(const struct pfr_thread *thread, enum cutoff cutoff,
 		sleep->ending = PERFRING_ENDING_EXIT;
 	} else {
 		sleep->waker = thread->wakeup.waker;
-		sleep->waker.cpu_wait = PFR_MIN(now_of(thread) - woken_at, sleep->duration);
+		if (thread->wakeup.name[0])
+			sleep->waker.name = thread->wakeup.name;
+		if (sleep->waker.kind != PERFRING_WAKER_UNOBSERVED)
+			sleep->waker.cpu_wait = PFR_MIN(end - woken_at, sleep->duration);
 	}
 }
 
@@ -146,31 +156,31 @@ static enum perfring_basis basis_of(const struct facts *facts, enum cutoff cutof
 	return PERFRING_BASIS_UNATTRIBUTED;
 }
 
-/* Gives what is not yet given of a sleep that has lasted `length` until now. */
-static int give_sleep(struct pfr_thread *thread, uint64_t length, enum perfring_state state,
-		      enum cutoff cutoff, struct perfring_error *error)
+/* Gives what is not yet given of a sleep that has lasted `length` until `end`. */
+static int give_sleep(struct pfr_thread *thread, uint64_t end, uint64_t length,
+		      enum perfring_state state, enum cutoff cutoff, struct perfring_error *error)
 {
 	const struct pfr_thread_context *context = thread->context;
 	struct facts *facts = &thread->facts;
-	const uint64_t now = now_of(thread);
 	const uint64_t earliest = PFR_MAX(facts->given_until, context->started_at);
-	const uint64_t duration = PFR_MIN(length, now - earliest);
+	const uint64_t duration = PFR_MIN(length, end - earliest);
 
 	if (duration == 0 || (cutoff == WINDOW_ENDS && is_held_over(context, length)))
 		return 0;
-	facts->given_until = now;
+	facts->given_until = end;
 
 	struct perfring_sleep sleep = {
 		.pid = thread->totals.pid,
 		.tid = thread->totals.tid,
 		.state = state,
 		.basis = basis_of(facts, cutoff),
-		.start = now - duration,
+		.start = end - duration,
 		.count = 1,
 		.duration = duration,
 		.longest = duration,
 		.clipped = cutoff != PHASE_ENDS || duration < length || thread->began_unseen,
 		.stack = facts->stack,
+		.kernel_is_estimated = facts->kernel_is_estimated,
 	};
 	const struct pfr_sampling sampling = {
 		.serial = thread->serial,
@@ -210,8 +220,8 @@ static int count_sleep(struct pfr_thread *thread, uint64_t spent, enum cutoff cu
 			window->missed++;
 		return 0;
 	}
-	return give_sleep(thread, now_of(thread) - thread->began, sleeping_state(&thread->facts),
-			  cutoff, error);
+	return give_sleep(thread, now_of(thread), now_of(thread) - thread->began,
+			  sleeping_state(&thread->facts), cutoff, error);
 }
 
 /* Returns the time of the phase that is not yet in the totals, which the caller puts there. */
@@ -244,7 +254,8 @@ static int count_phase(struct pfr_thread *thread, enum cutoff cutoff, struct per
 		totals->preemptions++;
 		if (!thread->context->options.preemptions)
 			return 0;
-		return give_sleep(thread, length, PERFRING_STATE_RUNNABLE, cutoff, error);
+		return give_sleep(thread, now_of(thread), length, PERFRING_STATE_RUNNABLE, cutoff,
+				  error);
 	case PFR_PHASE_UNSEEN:
 	case PFR_PHASE_ASLEEP:
 		return count_sleep(thread, spent, cutoff, error);
@@ -273,15 +284,36 @@ int pfr_thread_switch_in(struct pfr_thread *thread, int32_t cpu, struct perfring
 	return ret;
 }
 
-/* Counts the phase that ends with a record that only a running thread can write. */
-static void count_as_running(struct pfr_thread *thread)
+/* Some kernels do not run BPF programs at every switch. The sleep is then known up to its wake-up.
+ */
+static int count_until_wakeup(struct pfr_thread *thread, struct perfring_error *error)
 {
-	const bool was_running = thread->phase == PFR_PHASE_RUNNING || thread->is_only_described;
+	const uint64_t woken_at = thread->facts.woken_at;
 
-	if (was_running)
+	if (!thread->context->sees_everything || thread->phase != PFR_PHASE_ASLEEP ||
+	    woken_at <= thread->counted_until)
+		return 0;
+	thread->totals.asleep += woken_at - thread->counted_until;
+	thread->totals.sleeps++;
+	thread->counted_until = woken_at;
+	return give_sleep(thread, woken_at, woken_at - thread->began,
+			  sleeping_state(&thread->facts), TRACK_IS_LOST, error);
+}
+
+/* Counts the phase that ends with a record that only a running thread can write. */
+static int count_as_running(struct pfr_thread *thread, struct perfring_error *error)
+{
+	if (thread->phase == PFR_PHASE_RUNNING ||
+	    (thread->is_only_described && thread->facts.woken_at == 0)) {
 		thread->totals.running += take_uncounted(thread);
-	else /* its switch in was lost */
-		thread->totals.unknown += take_uncounted(thread);
+		return 0;
+	}
+
+	/* Its switch in was lost. */
+	const int ret = count_until_wakeup(thread, error);
+
+	thread->totals.unknown += take_uncounted(thread);
+	return ret;
 }
 
 /* Keeps only the facts that belong to the switch that is happening now. */
@@ -300,13 +332,15 @@ static void drop_stale_facts(struct pfr_thread *thread)
 	}
 	if (old.woken_at + EARLY_WAKING >= decided_at)
 		thread->facts.woken_at = old.woken_at;
+	else
+		thread->facts.woken_early_at = old.woken_at;
 }
 
-void pfr_thread_switch_out(struct pfr_thread *thread, bool preempted)
+int pfr_thread_switch_out(struct pfr_thread *thread, bool preempted, struct perfring_error *error)
 {
 	struct pfr_thread_context *context = thread->context;
+	const int ret = count_as_running(thread, error);
 
-	count_as_running(thread);
 	drop_stale_facts(thread);
 	begin_phase(thread, preempted ? PFR_PHASE_PREEMPTED : PFR_PHASE_ASLEEP);
 	thread->is_only_described = false;
@@ -315,6 +349,7 @@ void pfr_thread_switch_out(struct pfr_thread *thread, bool preempted)
 		thread->facts.is_skipped = true;
 		context->window.skipped++;
 	}
+	return ret;
 }
 
 int pfr_thread_lose_track(struct pfr_thread *thread, int32_t cpu, struct perfring_error *error)
@@ -346,11 +381,20 @@ void pfr_thread_take_sample(struct pfr_thread *thread, enum perfring_state state
 	facts->is_reported = false;
 }
 
+void pfr_thread_take_whole_switch(struct pfr_thread *thread, const struct pfr_whole_switch *out)
+{
+	thread->facts.stack = out->stack;
+	thread->facts.state = out->state;
+	thread->facts.kernel_is_estimated = out->kernel_is_estimated;
+}
+
 /* Several events can report one wake-up, and not all of them have the user frames. */
 static bool knows_better(const struct pfr_thread *thread, const struct perfring_waker *waker)
 {
 	const struct perfring_waker *known = &thread->wakeup.waker;
 
+	if (thread->context->sees_everything)
+		return false;
 	if (thread->phase == PFR_PHASE_RUNNING || thread->facts.woken_at <= thread->began)
 		return false;
 	return known->tid == waker->tid && known->stack->depth >= waker->stack->depth;
@@ -375,7 +419,7 @@ int pfr_thread_take_delay(struct pfr_thread *thread, uint64_t delay, enum perfri
 	if (sleeping_state(facts) == PERFRING_STATE_UNKNOWN)
 		facts->state = state;
 
-	int ret = give_sleep(thread, delay, facts->state, PHASE_ENDS, error);
+	int ret = give_sleep(thread, now_of(thread), delay, facts->state, PHASE_ENDS, error);
 
 	if (ret < 0 || !ends_phase)
 		return ret;
@@ -476,17 +520,15 @@ int pfr_thread_exec(struct pfr_thread *thread, struct perfring_error *error)
 int pfr_thread_exit(struct pfr_thread *thread, bool is_now, struct perfring_error *error)
 {
 	const struct pfr_thread_context *context = thread->context;
+	int ret = 0;
 
-	if (!is_now) {
+	if (!is_now)
 		thread->totals.unknown += take_uncounted(thread);
-	} else if (context->window.evidence != PERFRING_EVIDENCE_POLLS) {
-		count_as_running(thread);
-	} else {
-		/* A poll finds a thread gone without having seen it wake. */
-		const int ret = count_phase(thread, PHASE_ENDS, error);
-
-		if (ret < 0)
-			return ret;
-	}
+	else if (context->window.evidence != PERFRING_EVIDENCE_POLLS)
+		ret = count_as_running(thread, error);
+	else /* a poll finds a thread gone without having seen it wake */
+		ret = count_phase(thread, PHASE_ENDS, error);
+	if (ret < 0)
+		return ret;
 	return pfr_results_thread(context->results, &thread->totals, thread->has_skipped, error);
 }

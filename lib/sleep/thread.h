@@ -27,6 +27,7 @@ struct pfr_thread_context {
 	uint64_t started_at; /* 0 until the clock has started */
 	bool is_finishing;
 	bool stacks_are_off;
+	bool sees_everything; /* every switch has a sample, and every wake-up too or none */
 };
 
 struct pfr_thread;
@@ -50,7 +51,7 @@ int pfr_thread_exec(struct pfr_thread *thread, struct perfring_error *error);
 
 /* `cpu` is -1 if that is unknown. */
 int pfr_thread_switch_in(struct pfr_thread *thread, int32_t cpu, struct perfring_error *error);
-void pfr_thread_switch_out(struct pfr_thread *thread, bool preempted);
+int pfr_thread_switch_out(struct pfr_thread *thread, bool preempted, struct perfring_error *error);
 
 /* Switches on `cpu` are being lost, so the thread's phase is unknown, unless it runs on another. */
 int pfr_thread_lose_track(struct pfr_thread *thread, int32_t cpu, struct perfring_error *error);
@@ -58,6 +59,16 @@ int pfr_thread_lose_track(struct pfr_thread *thread, int32_t cpu, struct perfrin
 /* Takes the sample of its next switch. `stack` may be NULL. */
 void pfr_thread_take_sample(struct pfr_thread *thread, enum perfring_state state,
 			    const struct perfring_stack *stack);
+
+/* What a sample says that stands for the switch itself. */
+struct pfr_whole_switch {
+	const struct perfring_stack *stack; /* or NULL */
+	enum perfring_state state;
+	bool kernel_is_estimated;
+};
+
+/* Takes that for the switch that has just happened. */
+void pfr_thread_take_whole_switch(struct pfr_thread *thread, const struct pfr_whole_switch *out);
 
 void pfr_thread_take_wakeup(struct pfr_thread *thread, const struct pfr_wakeup *wakeup);
 

@@ -166,25 +166,44 @@ int pfr_threads_exit(struct pfr_threads *threads, pid_t tid, bool is_now,
 	return ret;
 }
 
-int pfr_threads_switch(struct pfr_threads *threads, const struct perfring_record *record,
-		       struct perfring_error *error)
+/* Leaves `*entry` NULL for the idle task, and for a thread that has exited. */
+static inline int find_or_meet(struct pfr_threads *threads, pid_t pid, pid_t tid,
+			       struct entry **entry, struct perfring_error *error)
 {
-	struct entry *entry = find_entry(threads, record->tid);
+	int ret = 0;
 
-	if (PFR_UNLIKELY(!entry)) {
-		const int ret = pfr_threads_meet(threads, record->pid, record->tid, error);
-
-		if (ret < 0)
-			return ret;
-		entry = find_entry(threads, record->tid);
+	*entry = find_entry(threads, tid);
+	if (PFR_UNLIKELY(!*entry)) {
+		ret = pfr_threads_meet(threads, pid, tid, error);
+		*entry = find_entry(threads, tid);
 	}
-	if (!entry || !entry->thread)
-		return 0;
-	if (!record->context_switch.out)
-		return pfr_thread_switch_in(entry->thread, record->cpu, error);
-	pfr_thread_switch_out(entry->thread, record->context_switch.preempted);
-	list_if_needed(threads, entry, record->tid);
-	return 0;
+	if (*entry && !(*entry)->thread)
+		*entry = NULL;
+	return ret;
+}
+
+int pfr_threads_switch_in(struct pfr_threads *threads, pid_t pid, pid_t tid, int32_t cpu,
+			  struct perfring_error *error)
+{
+	struct entry *entry;
+	const int ret = find_or_meet(threads, pid, tid, &entry, error);
+
+	return entry ? pfr_thread_switch_in(entry->thread, cpu, error) : ret;
+}
+
+int pfr_threads_switch_out(struct pfr_threads *threads, pid_t pid, pid_t tid, bool preempted,
+			   const struct pfr_whole_switch *whole, struct perfring_error *error)
+{
+	struct entry *entry;
+	int ret = find_or_meet(threads, pid, tid, &entry, error);
+
+	if (!entry)
+		return ret;
+	ret = pfr_thread_switch_out(entry->thread, preempted, error);
+	if (whole)
+		pfr_thread_take_whole_switch(entry->thread, whole);
+	list_if_needed(threads, entry, tid);
+	return ret;
 }
 
 /* Whether the record tells of something that happened before the trace. */

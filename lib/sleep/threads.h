@@ -26,9 +26,14 @@ int pfr_threads_pair_ids(struct pfr_threads *threads, pid_t tid, pid_t root_tid,
 int pfr_threads_meet(struct pfr_threads *threads, pid_t pid, pid_t tid,
 		     struct perfring_error *error);
 
+/* Each meets the thread if it is new, and does nothing for one that has exited. `whole` may be
+ * NULL. */
+int pfr_threads_switch_in(struct pfr_threads *threads, pid_t pid, pid_t tid, int32_t cpu,
+			  struct perfring_error *error);
+int pfr_threads_switch_out(struct pfr_threads *threads, pid_t pid, pid_t tid, bool preempted,
+			   const struct pfr_whole_switch *whole, struct perfring_error *error);
+
 /* Each takes one kind of record. */
-int pfr_threads_switch(struct pfr_threads *threads, const struct perfring_record *record,
-		       struct perfring_error *error);
 int pfr_threads_fork(struct pfr_threads *threads, const struct perfring_record *record,
 		     struct perfring_error *error);
 int pfr_threads_comm(struct pfr_threads *threads, const struct perfring_record *record,

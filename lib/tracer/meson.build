@@ -7,3 +7,4 @@ lib_sources += files(
   'trace.c',
   'tracer.c',
 )
+subdir('bpf')

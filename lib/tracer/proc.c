@@ -334,10 +334,13 @@ static void doubt_mappings(pid_t pid, void *context)
 		process->code_size = 0;
 }
 
-static bool proc_serves(const struct perfring_tracer_options *options)
+static const char *proc_cannot_do(const struct perfring_tracer_options *options)
 {
-	return !options->system && !options->cgroup && !options->schedstat &&
-	       options->wakers != PERFRING_WAKERS_ALL;
+	if (options->system || options->cgroup)
+		return "trace a cgroup or the whole system";
+	if (options->schedstat)
+		return "use the schedstat method";
+	return options->wakers == PERFRING_WAKERS_ALL ? "see wakers" : NULL;
 }
 
 static int open_proc(void **state, struct pfr_trace *trace, bool *is_refused,
@@ -488,7 +491,9 @@ static void free_proc(void *state)
 }
 
 const struct pfr_source pfr_proc_source = {
-	.serves = proc_serves,
+	.id = PERFRING_SOURCE_PROC,
+	.name = "proc",
+	.cannot_do = proc_cannot_do,
 	.open = open_proc,
 	.start = start_proc,
 	.fd = proc_fd,

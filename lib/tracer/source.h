@@ -10,8 +10,13 @@
 
 /* The calls are in the order in which the tracer makes them. `state` is the source's own. */
 struct pfr_source {
-	/* Optional. Returns false for options that the source could not serve for any user. */
-	bool (*serves)(const struct perfring_tracer_options *options);
+	enum perfring_tracer_source id;
+	const char *name;
+	bool wants_cpu_wide; /* its capture opens no event on a process or a command */
+
+	/* Optional. Says what in the options the source could not do for any user, or gives NULL.
+	 */
+	const char *(*cannot_do)(const struct perfring_tracer_options *options);
 
 	/*
 	 * Adds the source's events to the capture, which is new. If this user or this kernel may
@@ -27,6 +32,12 @@ struct pfr_source {
 	/* Optional. Returns a descriptor that is readable while `step` has work. */
 	int (*fd)(const void *state);
 
+	/*
+	 * Optional. Sees each record before the join does, and may put another in its place.
+	 * Returns 1 to pass the record on, or 0 to drop it.
+	 */
+	int (*convert)(void *state, struct perfring_record *record, struct perfring_error *error);
+
 	/* Optional. Sees each record, after the join has. */
 	int (*take)(void *state, const struct perfring_record *record,
 		    struct perfring_error *error);
@@ -41,10 +52,14 @@ struct pfr_source {
 	/* Emits its last records. It is not called if the capture ends first, with its targets. */
 	int (*stop)(void *state, struct perfring_error *error);
 
+	/* Optional. The stream has delivered all up to `now`, and ends after what this emits. */
+	int (*end)(void *state, uint64_t now, struct perfring_error *error);
+
 	/* `state` may be NULL. In a forked child this must leave the parent's trace as it is. */
 	void (*free)(void *state);
 };
 
+extern const struct pfr_source pfr_bpf_source;
 extern const struct pfr_source pfr_perf_source;
 extern const struct pfr_source pfr_proc_source;
 

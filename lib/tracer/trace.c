@@ -7,6 +7,7 @@
 
 #include <perfring/event.h>
 
+#include "capture/capture.h"
 #include "sleep/live.h"
 
 bool pfr_is_refusal(int result)
@@ -99,7 +100,10 @@ int pfr_trace_attach(struct pfr_trace *trace, struct perfring_error *error)
 			return ret;
 	}
 	if (options->command) {
-		ret = perfring_capture_run(capture, options->command, error);
+		if (trace->runs_cpu_wide)
+			ret = pfr_capture_run_cpu_wide(capture, options->command, error);
+		else
+			ret = perfring_capture_run(capture, options->command, error);
 		if (ret < 0)
 			return ret;
 	}

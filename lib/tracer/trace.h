@@ -13,6 +13,7 @@ struct pfr_trace {
 	struct perfring_sleeps *sleeps;
 	struct perfring_capture *capture;
 	size_t notes; /* the event of all that is emitted; it is added between `open` and `start` */
+	bool runs_cpu_wide; /* the command too is followed by CPU-wide events */
 	unsigned short random_state[3];
 };
 

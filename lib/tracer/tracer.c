@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The tracer: it chooses a source, passes records to the join, and steps the source in between. */
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,10 +7,12 @@
 #include "base/host.h"
 #include "base/options.h"
 #include "base/owner.h"
+#include "capture/capture.h"
 #include "tracer/source.h"
 
 /* The best comes first. */
 static const struct pfr_source *const sources[] = {
+	&pfr_bpf_source,
 	&pfr_perf_source,
 	&pfr_proc_source,
 };
@@ -51,14 +52,18 @@ static int check_options(const struct perfring_tracer_options *options,
 	if ((unsigned int)options->children > PERFRING_CHILDREN_NONE)
 		return PFR_FAIL(error, EINVAL, "the option children has the unknown value %d",
 				(int)options->children);
+	if ((unsigned int)options->source > PERFRING_SOURCE_PROC)
+		return PFR_FAIL(error, EINVAL, "the option source has the unknown value %d",
+				(int)options->source);
 	return 0;
 }
 
 static void close_source(struct perfring_tracer *tracer)
 {
+	/* The capture may be reading rings of the source's. */
+	perfring_capture_free(tracer->trace.capture);
 	if (tracer->source)
 		tracer->source->free(tracer->source_state);
-	perfring_capture_free(tracer->trace.capture);
 	tracer->source = NULL;
 	tracer->source_state = NULL;
 	tracer->trace.capture = NULL;
@@ -68,10 +73,12 @@ static int open_source(struct perfring_tracer *tracer, const struct pfr_source *
 		       bool *is_refused, struct perfring_error *error)
 {
 	const struct perfring_tracer_options *options = &tracer->trace.options;
+	/* Beside a cgroup, a capture could not tell which records of CPU-wide events to keep. */
+	const bool needs_cpu_wide = source->wants_cpu_wide && !options->cgroup;
 	const struct perfring_capture_options capture_options = {
 		.size = sizeof(capture_options),
 		.slack_ns = SLACK,
-		.cpu_wide = options->cpu_wide,
+		.cpu_wide = options->cpu_wide || needs_cpu_wide,
 		.descendants = options->children == PERFRING_CHILDREN_ALL,
 		.no_children = options->children == PERFRING_CHILDREN_NONE,
 	};
@@ -80,19 +87,45 @@ static int open_source(struct perfring_tracer *tracer, const struct pfr_source *
 	if (ret < 0)
 		return ret;
 	tracer->stream = perfring_capture_stream(tracer->trace.capture);
+	tracer->trace.runs_cpu_wide = needs_cpu_wide;
 	tracer->source = source;
 	return source->open(&tracer->source_state, &tracer->trace, is_refused, error);
+}
+
+static const char *cannot_do(const struct pfr_source *source,
+			     const struct perfring_tracer_options *options)
+{
+	return source->cannot_do ? source->cannot_do(options) : NULL;
+}
+
+static int open_wanted_source(struct perfring_tracer *tracer, const struct pfr_source *source,
+			      struct perfring_error *error)
+{
+	const char *impossible = cannot_do(source, &tracer->trace.options);
+	bool is_refused = false;
+
+	if (impossible)
+		return PFR_FAIL(error, EINVAL, "the %s source cannot %s", source->name, impossible);
+
+	const int ret = open_source(tracer, source, &is_refused, error);
+
+	if (is_refused)
+		pfr_error_prefix(error, "the %s source cannot work here: ", source->name);
+	return ret;
 }
 
 /* If every source is refused, the error is that of the last, which asks for the least. */
 static int choose_source(struct perfring_tracer *tracer, struct perfring_error *error)
 {
+	const struct perfring_tracer_options *options = &tracer->trace.options;
 	int ret = -EOPNOTSUPP;
 
 	for (size_t i = 0; i < PFR_COUNT(sources); i++) {
 		bool is_refused = false;
 
-		if (sources[i]->serves && !sources[i]->serves(&tracer->trace.options))
+		if (options->source == sources[i]->id)
+			return open_wanted_source(tracer, sources[i], error);
+		if (options->source != PERFRING_SOURCE_AUTO || cannot_do(sources[i], options))
 			continue;
 		ret = open_source(tracer, sources[i], &is_refused, error);
 		if (!is_refused)
@@ -119,6 +152,12 @@ static int start(struct perfring_tracer *tracer, struct perfring_error *error)
 	ret = pfr_trace_add_notes(&tracer->trace, error);
 	if (ret < 0)
 		return ret;
+	if (tracer->source->fd) {
+		ret = pfr_capture_interrupt_on(tracer->trace.capture,
+					       tracer->source->fd(tracer->source_state), error);
+		if (ret < 0)
+			return ret;
+	}
 	ret = tracer->source->start(tracer->source_state, error);
 	if (ret < 0)
 		return ret;
@@ -221,23 +260,12 @@ static bool step_is_overdue(const struct perfring_tracer *tracer)
 	return reached > tracer->step_at && reached - tracer->step_at > LONGEST_WAIT;
 }
 
-/* Returns what perfring_stream_next does, and -EAGAIN also when the source has work. */
 static int await_record(struct perfring_tracer *tracer, struct perfring_record *record,
 			uint64_t wait_ns, struct perfring_error *error)
 {
 	const int timeout_ms = (int)(PFR_ROUND_UP(wait_ns, PFR_MILLISECOND) / PFR_MILLISECOND);
 
-	if (!tracer->source->fd || tracer->is_stopping)
-		return perfring_stream_next(tracer->stream, record, timeout_ms, error);
-
-	struct pollfd fds[] = {
-		{ .fd = perfring_capture_fd(tracer->trace.capture), .events = POLLIN },
-		{ .fd = tracer->source->fd(tracer->source_state), .events = POLLIN },
-	};
-
-	if (poll(fds, PFR_COUNT(fds), timeout_ms) < 0)
-		return PFR_FAIL_ERRNO(error, "cannot wait for records");
-	return perfring_stream_next(tracer->stream, record, 0, error);
+	return perfring_stream_next(tracer->stream, record, timeout_ms, error);
 }
 
 /* Steps the source until a record comes, the stream ends or the time is up. */
@@ -274,36 +302,54 @@ static int give_last_tick(struct perfring_tracer *tracer, struct perfring_record
 	tracer->is_stopping = true;
 	tracer->step_at = UINT64_MAX;
 
-	const int ret = pfr_trace_note(&tracer->trace, PFR_NOTE_TICK, end, error);
-
-	return ret < 0 ? ret : perfring_stream_next(tracer->stream, record, 0, error);
-}
-
-int perfring_tracer_next(struct perfring_tracer *tracer, struct perfring_record *record,
-			 int timeout_ms, struct perfring_error *error)
-{
-	int ret = pfr_owner_check(&tracer->owner, "tracer", error);
+	int ret = tracer->source->end ? tracer->source->end(tracer->source_state, end, error) : 0;
 
 	if (ret < 0)
 		return ret;
+	ret = pfr_trace_note(&tracer->trace, PFR_NOTE_TICK, end, error);
+	return ret < 0 ? ret : perfring_stream_next(tracer->stream, record, 0, error);
+}
+
+static int next_record(struct perfring_tracer *tracer, struct perfring_record *record,
+		       int timeout_ms, struct perfring_error *error)
+{
+	int ret;
+
 	if (step_is_overdue(tracer)) {
 		ret = step(tracer, pfr_now(), error);
 		if (ret < 0)
 			return ret;
 	}
-
 	ret = perfring_stream_next(tracer->stream, record, 0, error);
 	if (ret == -EAGAIN)
 		ret = work_until_record(tracer, record, timeout_ms, error);
 	if (ret == 0 && !tracer->has_ended)
 		ret = give_last_tick(tracer, record, error);
-	if (ret <= 0)
+	return ret;
+}
+
+int perfring_tracer_next(struct perfring_tracer *tracer, struct perfring_record *record,
+			 int timeout_ms, struct perfring_error *error)
+{
+	const struct pfr_source *source = tracer->source;
+	int ret = pfr_owner_check(&tracer->owner, "tracer", error);
+
+	if (ret < 0)
+		return ret;
+	do {
+		ret = next_record(tracer, record, timeout_ms, error);
+		if (ret <= 0)
+			return ret;
+		if (source->convert)
+			ret = source->convert(tracer->source_state, record, error);
+	} while (ret == 0);
+	if (ret < 0)
 		return ret;
 
 	ret = perfring_sleeps_update(tracer->trace.sleeps, tracer->stream, record, error);
 	if (ret < 0)
 		return ret;
-	if (tracer->source->take)
-		ret = tracer->source->take(tracer->source_state, record, error);
+	if (source->take)
+		ret = source->take(tracer->source_state, record, error);
 	return ret < 0 ? ret : 1;
 }

@@ -246,12 +246,12 @@ TEST(the_system_and_a_cgroup_can_be_targets)
 TEST(sampling_starts_at_the_budget_and_keeps_the_totals)
 {
 	test_need_root();
-	MUST_RUN("$TRACE -f json $W pingpong 500");
+	MUST_RUN("$TRACE --source perf -f json $W pingpong 500");
 	ck_assert(json_number("\"name\":\"echo\"", "sleeps") > 400);
 	ck_assert(json_number("", "skipped_stacks") == 0 &&
 		  json_number("\"stacks\"", "estimated_ns") == 0);
 
-	MUST_RUN("$TRACE --save saved -f json --budget 100 $W pingpong %d",
+	MUST_RUN("$TRACE --source perf --save saved -f json --budget 100 $W pingpong %d",
 		 test_in_guest() ? 8000 : 50000);
 	ck_assert(json_number("", "skipped_stacks") > 0);
 	/* Under emulation a stack lengthens a sleep out of its class, which is then unattributed.
@@ -271,7 +271,7 @@ TEST(sampled_stacks_find_every_site)
 {
 	test_need_root();
 	test_need_host();
-	MUST_RUN("$TRACE -f folded $W mixed 20000");
+	MUST_RUN("$TRACE --source perf -f folded $W mixed 20000");
 	assert_site("ask_once", 0.1);
 	assert_site("beside_longer", 0.25);
 	assert_site("after_longer", 0.25);
@@ -297,7 +297,7 @@ TEST(exact_takes_every_stack_or_counts_the_loss)
 {
 	test_need_host();
 	test_need_root();
-	MUST_RUN("$TRACE -f json --exact --thread echo $W pingpong 20000");
+	MUST_RUN("$TRACE --source perf -f json --exact --thread echo $W pingpong 20000");
 	ck_assert(json_number("", "skipped_stacks") == 0);
 
 	/* The thread sleeps once for each byte, unless it is preempted until the next one comes. */
@@ -314,7 +314,8 @@ TEST(totals_are_not_called_exact_beside_lost_records)
 {
 	test_need_host();
 	test_need_root();
-	MUST_RUN("$TRACE sh -c 'sleep 0.1; kill -STOP $PPID; $0 pingpong 20000; kill -CONT $PPID; "
+	MUST_RUN("$TRACE --source perf sh -c 'sleep 0.1; kill -STOP $PPID; $0 pingpong 20000; kill "
+		 "-CONT $PPID; "
 		 "sleep 0.1; $0 pingpong 30000' $W");
 	ASSERT_HAS(report, "records were lost");
 	ASSERT_HAS(report, "placed by estimate");
@@ -327,16 +328,17 @@ static void assert_flat_and_closed(const char *job, long size, long threads_each
 	double peaks[2];
 
 	for (int i = 0; i < 2; i++) {
-		/* At its end the shell asks how large its parent has ever been. */
-		MUST_RUN("$TRACE -f json -- sh -c '%s; grep VmHWM /proc/$PPID/status' $W %ld", job,
-			 i ? size : size / 10);
-		peaks[i] = own_clock("VmHWM:");
+		/* At its end the shell asks how much its parent holds, besides rings. */
+		MUST_RUN("$TRACE -f json -- sh -c '%s; grep RssAnon /proc/$PPID/status' $W %ld",
+			 job, i ? size : size / 10);
+		peaks[i] = own_clock("RssAnon:");
 	}
 	/* A sanitizer holds on to what was freed. */
 	ck_assert_msg(getenv("PERFRING_TEST_QUICK") || peaks[1] < peaks[0] + 4096,
 		      "%.0f and %.0f KiB", peaks[0], peaks[1]);
 	ck_assert_double_ge(sum_of(",\"threads\":"), (double)(size * threads_each));
-	ck_assert(sum_of("\"unknown_ns\":") == 0 && sum_of("\"asleep_ns\":") > 0);
+	/* Some kernels do not run BPF programs at every switch. */
+	ck_assert_double_lt(sum_of("\"unknown_ns\":"), sum_of("\"asleep_ns\":") / 50);
 	/* Each stack's total is there twice: once more, split among its wakers. */
 	ck_assert_double_eq(sum_of("\"total_ns\":"), 2 * sum_of("\"asleep_ns\":"));
 }

@@ -134,7 +134,7 @@ TEST(the_advice_on_descriptors_names_the_flag)
 
 	const pid_t pid = start_workload("crowd");
 
-	ck_assert_int_eq(run("ulimit -n 100; $TRACE -d 0.1 -p %d", pid), 1);
+	ck_assert_int_eq(run("ulimit -n 100; $TRACE --source perf -d 0.1 -p %d", pid), 1);
 	ASSERT_HAS(complaints, "--cpu-wide");
 	ASSERT_LACKS(complaints, "cpu_wide");
 }

@@ -16,7 +16,7 @@
 #include "base/table.h"
 #include "tracer/subject.h"
 
-#define DEFAULTS ((struct perfring_tracer_options){ 0 })
+#define DEFAULTS ((struct perfring_tracer_options){ .source = PERFRING_SOURCE_PERF })
 #define US PFR_MICROSECOND
 
 static int ends[2];
@@ -192,7 +192,8 @@ static size_t largest_ring(void)
 
 TEST_EACH(rings_have_the_sizes_that_the_manual_gives, 2)
 {
-	const struct perfring_tracer_options options = { .budget = _i ? PERFRING_TRACER_EXACT : 0 };
+	const struct perfring_tracer_options options = { .source = PERFRING_SOURCE_PERF,
+							 .budget = _i ? PERFRING_TRACER_EXACT : 0 };
 	const size_t most = (size_t)(_i ? 128 : 16) << 20;
 
 	need_tracepoints();

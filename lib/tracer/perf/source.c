@@ -155,6 +155,8 @@ static void free_perf(void *state)
 }
 
 const struct pfr_source pfr_perf_source = {
+	.id = PERFRING_SOURCE_PERF,
+	.name = "perf",
 	.open = open_perf,
 	.start = start_perf,
 	.take = take_record,
