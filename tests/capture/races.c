@@ -100,14 +100,20 @@ static bool attach_once(void)
 
 TEST(attaching_to_a_storm_gives_no_failure_phantom_or_double)
 {
+	static const char *const held[] = { "page-faults:u", "minor-faults:u" };
 	const int attaches = getenv("PERFRING_TEST_QUICK") ? 8 : 200;
 	struct perfring_attr attr;
 	int whole = 0;
 
 	test_need_perf_events();
-	/* The kernel patches its code for the first event and after the last, which is slow. */
-	ASSERT_OK(perfring_attr_parse(&attr, "page-faults:u", &test_error));
-	ASSERT_OK(perfring_event_open(&attr, 0, -1, -1, 0, &test_error));
+	/*
+	 * The kernel patches its code for the first event of a kind and after the last. That is
+	 * slow, and can hang QEMU while the storm runs through that code, so these stay open.
+	 */
+	for (size_t i = 0; i < PFR_COUNT(held); i++) {
+		ASSERT_OK(perfring_attr_parse(&attr, held[i], &test_error));
+		ASSERT_OK(perfring_event_open(&attr, 0, -1, -1, 0, &test_error));
+	}
 	for (int i = 0; i < attaches; i++)
 		whole += attach_once();
 	ck_assert_int_ge(whole, test_in_guest() ? attaches / 2 : attaches * 3 / 4);

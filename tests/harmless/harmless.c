@@ -132,17 +132,16 @@ static int attach(struct perfring_capture *capture, enum target target, pid_t pi
 	}
 }
 
-static void check_marks(const uint64_t *seen, uint64_t expected)
+static void check_marks(const char *how, int target, const uint64_t *seen, uint64_t expected)
 {
 	for (size_t i = 0; i < event_count; i++)
 		if (follows_marks[i] && seen[i] != expected)
-			ck_abort_msg("%s: %d events for %d marks", attrs[i].name, (int)seen[i],
-				     (int)expected);
+			ck_abort_msg("%s on target %d, %s: %d events for %d marks", how, target,
+				     attrs[i].name, (int)seen[i], (int)expected);
 }
 
-TEST_EACH(a_capture_changes_nothing, CAPTURE_TARGETS)
+static void run_under_capture(enum target target)
 {
-	const enum target target = (enum target)_i;
 	const struct perfring_capture_options options = { sizeof(options), .ring_size = 8 << 20,
 							  .cpu_wide = target == CPU_WIDE,
 							  .descendants = target == PROCESS_TREE };
@@ -151,9 +150,6 @@ TEST_EACH(a_capture_changes_nothing, CAPTURE_TARGETS)
 	uint64_t samples[MOST_EVENTS + 1] = { 0 };
 	int go;
 
-	if (target == CGROUP || target == SYSTEM)
-		test_need_guest();
-	choose_events();
 	ASSERT_OK(perfring_capture_new(&capture, &options, &test_error));
 	for (size_t i = 0; i < event_count; i++) {
 		/* CPU-wide events of the whole machine must not crowd the marks out. */
@@ -182,13 +178,13 @@ TEST_EACH(a_capture_changes_nothing, CAPTURE_TARGETS)
 	perfring_stream_stop(stream);
 	while (ASSERT_OK(perfring_stream_next(stream, &record, -1, &test_error)) > 0)
 		samples[record.event] += record.type == PERF_RECORD_SAMPLE;
-	check_marks(samples, target == THREAD ? ORDINARY_MARKS_IN_FIRST_THREAD : ORDINARY_MARKS);
+	check_marks("capture", (int)target, samples,
+		    target == THREAD ? ORDINARY_MARKS_IN_FIRST_THREAD : ORDINARY_MARKS);
 	perfring_capture_free(capture);
 }
 
-TEST_EACH(counters_change_nothing, COUNTER_TARGETS)
+static void run_under_counters(enum counted target)
 {
-	const enum counted target = (enum counted)_i;
 	struct perfring_counters_options options = {
 		sizeof(options),
 		.system_wide = target == COUNT_SYSTEM,
@@ -201,9 +197,7 @@ TEST_EACH(counters_change_nothing, COUNTER_TARGETS)
 	uint64_t values[MOST_EVENTS];
 	int go = -1;
 
-	if (target == COUNT_SYSTEM)
-		test_need_guest();
-	choose_events();
+	argv[1] = "now";
 	if (target == COUNT_COMMAND)
 		ASSERT_OK(perfring_command_new(&command, argv, &test_error));
 
@@ -221,8 +215,20 @@ TEST_EACH(counters_change_nothing, COUNTER_TARGETS)
 	ASSERT_OK(perfring_counters_read(counters, counts, &test_error));
 	for (size_t i = 0; i < event_count; i++)
 		values[i] = counts[i].value;
-	check_marks(values,
+	check_marks("counters", (int)target, values,
 		    target == COUNT_THREAD ? ORDINARY_MARKS_IN_FIRST_THREAD : ORDINARY_MARKS);
 	perfring_counters_free(counters);
 	perfring_command_free(command);
+}
+
+/* It is one test so that the kernel patches its code only once, which QEMU sometimes gets wrong. */
+TEST(tracing_changes_nothing)
+{
+	choose_events();
+	/* Counters come first, while the attrs have no periods. Only a guest is traced whole. */
+	for (int target = 0; target < (test_in_guest() ? COUNTER_TARGETS : COUNT_SYSTEM); target++)
+		run_under_counters((enum counted)target);
+	argv[1] = "now";
+	for (int target = 0; target < (test_in_guest() ? CAPTURE_TARGETS : CGROUP); target++)
+		run_under_capture((enum target)target);
 }
