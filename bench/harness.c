@@ -168,8 +168,7 @@ static int by_value(const void *left, const void *right)
 	return (first > second) - (first < second);
 }
 
-/* From 0 for the least value, over 2 for the median, to 4 for the greatest. */
-static double quartile(const struct bench_series *series, size_t which)
+double bench_quartile(const struct bench_series *series, size_t which)
 {
 	struct bench_series sorted = *series;
 
@@ -194,6 +193,15 @@ size_t bench_rounds(size_t usual)
 	return rounds;
 }
 
+bool bench_has_time(size_t done, uint64_t start, unsigned int seconds)
+{
+	if (done >= bench_rounds(BENCH_MOST_ROUNDS))
+		return false;
+	if (done < 3 || getenv("PERFRING_BENCH_ROUNDS"))
+		return true;
+	return (bench_now() - start) / done * (done + 1) <= seconds * UINT64_C(1000000000);
+}
+
 static void print_ratio(enum bench_role role, const struct bench_series *times,
 			const struct bench_series *ours)
 {
@@ -205,7 +213,7 @@ static void print_ratio(enum bench_role role, const struct bench_series *times,
 		bench_add(&ratios, role == BENCH_PEER ? ratio : 1 / ratio);
 	}
 	printf("   %s %.2fx (%.2f to %.2f)", role == BENCH_PEER ? "peer/ours" : "ours/limit",
-	       quartile(&ratios, 2), quartile(&ratios, 1), quartile(&ratios, 3));
+	       bench_quartile(&ratios, 2), bench_quartile(&ratios, 1), bench_quartile(&ratios, 3));
 }
 
 static void print_race(const struct bench_race *race, const struct bench_series *times,
@@ -217,7 +225,7 @@ static void print_race(const struct bench_race *race, const struct bench_series 
 	printf("\n%s [%zu rounds]\n", race->title, times->count);
 	for (size_t i = 0; i < count; i++) {
 		const struct bench_contender *contender = &race->contenders[i];
-		const double ns = quartile(&times[i], 2);
+		const double ns = bench_quartile(&times[i], 2);
 
 		printf("  %-5s %-34s", roles[contender->role], contender->name);
 		if (ns >= 1e6)
@@ -288,7 +296,7 @@ void bench_figure(const char *name, double value, const char *unit)
 
 void bench_print_series(const char *name, const struct bench_series *series, const char *unit)
 {
-	printf("  %-50s%10.2f %s (%.2f to %.2f in %zu runs)\n", name, quartile(series, 2), unit,
-	       quartile(series, 0), quartile(series, 4), series->count);
+	printf("  %-50s%10.2f %s (%.2f to %.2f in %zu runs)\n", name, bench_quartile(series, 2),
+	       unit, bench_quartile(series, 0), bench_quartile(series, 4), series->count);
 	fflush(stdout);
 }

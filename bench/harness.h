@@ -58,11 +58,20 @@ struct bench_series {
 
 void bench_add(struct bench_series *series, double value);
 
+/* From 0 for the least value, over 2 for the median, to 4 for the greatest. */
+double bench_quartile(const struct bench_series *series, size_t which);
+
 /* Prints the median and the range. */
 void bench_print_series(const char *name, const struct bench_series *series, const char *unit);
 
 /* Returns `usual`, unless PERFRING_BENCH_ROUNDS says otherwise. */
 size_t bench_rounds(size_t usual);
+
+/*
+ * Whether a loop that began at `start` and has `done` rounds has time for one more. There are at
+ * least three, and PERFRING_BENCH_ROUNDS overrides the time.
+ */
+bool bench_has_time(size_t done, uint64_t start, unsigned int seconds);
 
 /* Pass `&bench_error` to a call; this exits with its message if the result is negative. */
 extern struct perfring_error bench_error;

@@ -32,4 +32,4 @@ foreach linkage, library : {'shared': perfring_dep, 'static': perfring_internal_
   endforeach
 endforeach
 
-benchmark('overhead', executable('overhead', 'overhead.c', dependencies: [bench_dep, perfring_dep]))
+subdir('sleeptrace')

@@ -127,3 +127,20 @@ build_libperf() {
 libperf() {
 	cached libperf-6.12 build_libperf
 }
+
+build_perf() {
+	say "Building perf from Debian's linux-source-6.12, since Debian's own has no --off-cpu"
+	mkdir "$1/source" "$1/objects" &&
+		tar -xf /usr/src/linux-source-6.12.tar.xz -C "$1/source" --strip-components=1 \
+			linux-source-6.12/{Makefile,arch/{arm64,x86},include,kernel/bpf,lib,scripts,tools} &&
+		quietly make -C "$1/source/tools/perf" O="$1/objects" BUILD_BPF_SKEL=1 WERROR=0 \
+			NO_JEVENTS=1 NO_JVMTI=1 NO_LIBLLVM=1 NO_LIBPERL=1 NO_LIBPYTHON=1 NO_SLANG=1 perf &&
+		mv "$1/objects/perf" "$1" && rm -r "$1/source" "$1/objects"
+}
+
+# Prints the path of a perf that has --off-cpu.
+off_cpu_perf() {
+	local folder
+
+	folder=$(cached perf-6.12 build_perf) && echo "$folder/perf"
+}
