@@ -89,7 +89,7 @@ int pfr_layout_init(struct perfring_layout *layout, const struct perfring_attr *
 		return -EOPNOTSUPP;
 
 	*layout = (struct perfring_layout){
-		.owner = { .attr = &layout->attr, .context = context },
+		.source = { .attr = &layout->attr, .context = context },
 		.sample = find_offsets(pfr_sample_order, attr->sample_type),
 		.trailer = find_offsets(pfr_trailer_order,
 					attr->sample_id_all ? attr->sample_type : 0),

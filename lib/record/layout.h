@@ -41,7 +41,7 @@ struct perfring_layout {
 		void *context;
 		uint32_t event;
 		uint32_t flags;
-	} owner;
+	} source;
 	struct pfr_offsets sample;
 	struct pfr_offsets trailer;
 	enum pfr_tail tail;
@@ -84,8 +84,8 @@ static PFR_ALWAYS_INLINE void pfr_decode_common(struct perfring_record *restrict
 
 	memcpy(view, header, sizeof(*header));
 	record->header = header;
-	memcpy(view + offsetof(struct perfring_record, attr), &layout->owner,
-	       sizeof(layout->owner));
+	memcpy(view + offsetof(struct perfring_record, attr), &layout->source,
+	       sizeof(layout->source));
 	if (PFR_LIKELY(offsets->has_task_and_time)) {
 		/* One copy of 16 bytes fills pid, tid and time. */
 		memcpy(view + offsetof(struct perfring_record, pid),

@@ -8,7 +8,7 @@
 
 /* For a tool's records in a file that has declared no event yet. */
 static const struct perfring_layout no_event = {
-	.owner = { .attr = &no_event.attr },
+	.source = { .attr = &no_event.attr },
 	.sample = { .end = sizeof(struct perf_event_header) },
 	.trailer = { .end = sizeof(struct perf_event_header) },
 };
@@ -50,8 +50,8 @@ int pfr_events_add(struct pfr_events *events, const struct perfring_attr *attr, 
 		return ret;
 	}
 	events->all.items[events->all.count++] = event;
-	event->layout.owner.event = (uint32_t)index;
-	event->layout.owner.origin = events->origin;
+	event->layout.source.event = (uint32_t)index;
+	event->layout.source.origin = events->origin;
 	event->view.attr = &event->layout.attr;
 	events->defers_callchains |= attr->defer_callchain;
 	agree_on_id_places(events, &event->layout);

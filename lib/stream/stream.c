@@ -287,7 +287,7 @@ int perfring_stream_find_id(const struct perfring_stream *stream, uint64_t id)
 {
 	const struct perfring_layout *layout = pfr_events_with_id(&stream->events, id);
 
-	return layout ? (int)layout->owner.event : -ENOENT;
+	return layout ? (int)layout->source.event : -ENOENT;
 }
 
 const struct perfring_stats *perfring_stream_stats(const struct perfring_stream *stream)

@@ -47,7 +47,7 @@ static struct perfring_attr *attr_with_id(const struct pfr_catalog *catalog, uin
 {
 	const struct perfring_layout *layout = pfr_events_with_id(catalog->events, id);
 
-	return layout ? attr_at(catalog, layout->owner.event) : NULL;
+	return layout ? attr_at(catalog, layout->source.event) : NULL;
 }
 
 static void name_if_nameless(struct perfring_attr *attr, struct pfr_cursor name)
