@@ -3,6 +3,7 @@ lib_sources += files(
   'cpus.c',
   'error.c',
   'host.c',
+  'hotplug.c',
   'memory.c',
   'options.c',
   'owner.c',

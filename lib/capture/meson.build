@@ -7,7 +7,6 @@ lib_sources += files(
   'descriptors.c',
   'execs.c',
   'filter.c',
-  'hotplug.c',
   'lanes.c',
   'losses.c',
   'notices.c',

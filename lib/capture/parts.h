@@ -3,7 +3,7 @@
 #ifndef PFR_CAPTURE_PARTS_H
 #define PFR_CAPTURE_PARTS_H
 
-#include "capture/hotplug.h"
+#include "base/hotplug.h"
 #include "capture/losses.h"
 
 struct pfr_capture_parts {

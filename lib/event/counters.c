@@ -8,6 +8,7 @@
 #include "base/cpus.h"
 #include "base/error.h"
 #include "base/host.h"
+#include "base/hotplug.h"
 #include "base/options.h"
 #include "base/owner.h"
 #include "base/vector.h"
@@ -34,7 +35,7 @@ struct event {
 	bool is_open;
 	bool is_unscaled;
 	bool is_partial;
-	bool is_inherited_probe;
+	bool needs_each_cpu; /* it is opened on each CPU, and ends there if that goes offline */
 };
 
 struct descriptor {
@@ -59,7 +60,8 @@ struct perfring_counters {
 	PFR_VECTOR(struct group) groups;
 	PFR_VECTOR(uint64_t) words;	     /* room for the longest read */
 	struct pfr_descendants *descendants; /* NULL without an inherited probe */
-	struct pfr_cpus probed_cpus;	     /* those that were online when it was opened */
+	struct pfr_hotplug *hotplug;	     /* NULL unless some event needs each CPU */
+	struct pfr_cpus counted_cpus;	     /* those on which such events still count */
 };
 
 static size_t read_size(size_t members)
@@ -201,15 +203,32 @@ static int start_event(struct event *event, struct descriptor *descriptor,
 
 static int follow_descendants(struct perfring_counters *counters, struct perfring_error *error)
 {
-	int ret = pfr_cpus_choose(&counters->probed_cpus, NULL, error);
+	const int ret = pfr_descendants_new(&counters->descendants, error);
 
-	if (ret < 0)
-		return ret;
-	ret = pfr_descendants_new(&counters->descendants, error);
 	if (ret < 0)
 		return ret;
 	return pfr_descendants_add_thread(counters->descendants, counters->options.pid,
 					  counters->options.on_exec, error);
+}
+
+/* The kernel moves the events of a PMU that serves a whole socket to another CPU by itself. */
+static bool needs_each_cpu(const struct pfr_placement *placement)
+{
+	const struct pfr_member *leader = &placement->members[0];
+
+	return placement->place != PFR_ON_TASK && (leader->is_of_cores || !leader->attr.cpus[0]);
+}
+
+static int watch_cpu(struct perfring_counters *counters, int cpu, struct perfring_error *error)
+{
+	if (!counters->hotplug) {
+		const int ret = pfr_hotplug_new(&counters->hotplug, counters->options.cpus, error);
+
+		if (ret < 0)
+			return ret;
+		counters->counted_cpus = *pfr_hotplug_online(counters->hotplug);
+	}
+	return pfr_hotplug_watch(counters->hotplug, cpu, error);
 }
 
 static int open_group(const struct pfr_placement *placement, void *context,
@@ -229,6 +248,11 @@ static int open_group(const struct pfr_placement *placement, void *context,
 		if (ret < 0)
 			return ret;
 	}
+	if (needs_each_cpu(placement)) {
+		ret = watch_cpu(counters, placement->cpu, error);
+		if (ret < 0)
+			return ret;
+	}
 	if (placement->inherit && group.count > 1)
 		ret = open_inherited_members(counters, placement, error);
 	else
@@ -244,7 +268,7 @@ static int open_group(const struct pfr_placement *placement, void *context,
 
 		struct event *event = &counters->events.items[member->event];
 
-		event->is_inherited_probe = placement->place == PFR_ON_DESCENDANTS;
+		event->needs_each_cpu = needs_each_cpu(placement);
 		ret = start_event(event, &counters->descriptors.items[group.leader + i], member,
 				  error);
 		if (ret < 0)
@@ -328,6 +352,7 @@ void perfring_counters_free(struct perfring_counters *counters)
 	if (!counters)
 		return;
 	close_from(counters, 0);
+	pfr_hotplug_free(counters->hotplug);
 	pfr_descendants_free(counters->descendants);
 	free(counters->events.items);
 	free(counters->descriptors.items);
@@ -450,23 +475,24 @@ static PFR_ALWAYS_INLINE int read_group(struct perfring_counters *counters,
 	return 0;
 }
 
-/* An inherited probe is opened on each CPU, so it misses one that came online later. */
-static PFR_NOINLINE int check_probes(struct perfring_counters *counters,
-				     struct perfring_error *error)
+/* Marks the events that miss a CPU which has come online, for the first time or again. */
+static PFR_NOINLINE int check_cpus(struct perfring_counters *counters, struct perfring_error *error)
 {
-	struct pfr_cpus online;
+	struct pfr_cpus left;
 	bool misses_a_cpu = false;
-	const int ret = pfr_cpus_choose(&online, NULL, error);
+	const int ret = pfr_hotplug_update(counters->hotplug, &left, error);
 
 	if (ret < 0)
 		return ret;
-	for (int cpu = pfr_cpus_next(&online, -1); cpu >= 0; cpu = pfr_cpus_next(&online, cpu))
-		if (!pfr_cpus_has(&counters->probed_cpus, cpu))
+	PFR_FOR_EACH_CPU(cpu, &left)
+		pfr_cpus_remove(&counters->counted_cpus, cpu);
+	PFR_FOR_EACH_CPU(cpu, pfr_hotplug_online(counters->hotplug))
+		if (!pfr_cpus_has(&counters->counted_cpus, cpu))
 			misses_a_cpu = true;
 	PFR_FOR_EACH(event, &counters->events)
-		if (event->is_inherited_probe && misses_a_cpu)
+		if (event->needs_each_cpu && misses_a_cpu)
 			event->is_partial = true;
-	return pfr_descendants_check(counters->descendants, error);
+	return counters->descendants ? pfr_descendants_check(counters->descendants, error) : 0;
 }
 
 /* Gives the totals since the counters were made. */
@@ -488,7 +514,7 @@ static PFR_ALWAYS_INLINE int read_totals(struct perfring_counters *counters,
 		if (PFR_UNLIKELY(ret < 0))
 			return ret;
 	}
-	return PFR_UNLIKELY(counters->descendants) ? check_probes(counters, error) : 0;
+	return PFR_UNLIKELY(counters->hotplug) ? check_cpus(counters, error) : 0;
 }
 
 /* The kernel's own reset keeps the times, and what children that have exited counted. */

@@ -261,6 +261,26 @@ TEST(a_probe_that_misses_a_new_cpu_is_marked)
 	perfring_counters_free(counters);
 }
 
+TEST(a_count_of_whole_cpus_that_misses_a_returning_one_is_marked)
+{
+	const char *online = "/sys/devices/system/cpu/cpu1/online";
+	const struct perfring_counters_options options = { sizeof(options), .system_wide = true };
+	struct perfring_counters *counters;
+	struct perfring_count count;
+	struct perfring_attr attr;
+
+	test_need_guest();
+	perfring_attr_init(&attr, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
+	ASSERT_OK(perfring_counters_new(&counters, &attr, 1, &options, &test_error));
+	ASSERT_OK(perfring_counters_read(counters, &count, &test_error));
+	ck_assert(!count.partial);
+	test_write_file(online, "0", 1);
+	test_write_file(online, "1", 1);
+	ASSERT_OK(perfring_counters_read(counters, &count, &test_error));
+	ck_assert(count.partial);
+	perfring_counters_free(counters);
+}
+
 static void raise_a_family_and_exec_from_a_thread(void)
 {
 	raise_a_family();

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "capture/hotplug.h"
+#include "base/hotplug.h"
 
 #include <fcntl.h>
 #include <poll.h>

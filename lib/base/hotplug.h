@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* Which of a capture's CPUs are online, as they come and go. */
-#ifndef PFR_CAPTURE_HOTPLUG_H
-#define PFR_CAPTURE_HOTPLUG_H
+/* Which CPUs are online, as they come and go. */
+#ifndef PFR_BASE_HOTPLUG_H
+#define PFR_BASE_HOTPLUG_H
 
 #include "base/cpus.h"
 
