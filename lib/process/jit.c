@@ -22,6 +22,7 @@ struct site {
 	uint64_t address;
 	char *name;	     /* NULL if there is none */
 	bool is_pending;     /* its line may yet be written */
+	bool was_asked;	     /* for its name */
 	uint64_t first_seen; /* while it is pending, none of its samples is older */
 };
 
@@ -41,6 +42,7 @@ struct jit {
 
 	struct pfr_perf_map *map; /* NULL unless it is open */
 	uint64_t chances;	  /* how often there was a reason to look for it */
+	uint64_t missed_at;	  /* when a name last needed it, and it was not there */
 	uint64_t read_at;
 	uint64_t last_seen; /* no sample so far is later */
 
@@ -352,6 +354,33 @@ static int read_latest(struct jit *jit)
 	return ret < 0 ? ret : read_maps(jit);
 }
 
+/* Looking for a map is slow, and a caller may ask for the same few names at every sample. */
+static bool was_just_missed(const struct jit *jit, const struct site *site)
+{
+	return site->was_asked && !jit->map && pfr_now() - jit->missed_at < PFR_MILLISECOND;
+}
+
+static int try_to_settle(struct jit *jit, struct site *site)
+{
+	if (was_just_missed(jit, site))
+		return 0;
+
+	const int ret = read_latest(jit);
+
+	if (ret < 0)
+		return ret;
+	site->was_asked = true;
+	if (!jit->map)
+		jit->missed_at = pfr_now();
+	return settle_site(jit, site);
+}
+
+/* A recording's process has made its map by now, if it ever does. */
+static bool may_write_more(const struct jit *jit)
+{
+	return jit->map || !jit->setting.trust->is_recording;
+}
+
 /* The operations. */
 
 static void jit_free(struct pfr_module *module)
@@ -382,14 +411,11 @@ static int jit_name(struct pfr_module *module, perfring_frame frame, struct pfr_
 	struct site *site = &jit->sites.items[frame - module->first];
 
 	if (site->is_pending && !jit->has_exited) {
-		int ret = read_latest(jit);
+		const int ret = try_to_settle(jit, site);
 
 		if (ret < 0)
 			return ret;
-		ret = settle_site(jit, site);
-		if (ret < 0)
-			return ret;
-		name->may_come_later = site->is_pending && jit->map;
+		name->may_come_later = site->is_pending && may_write_more(jit);
 	}
 	name->text = site->name;
 	return 0;

@@ -160,6 +160,32 @@ static pid_t made_up_pid(int index)
 	return 10000000 + 4 * getpid() + index;
 }
 
+/* A JVM makes its map when it is told to, or as it exits. */
+TEST_EACH(a_frame_that_was_reported_without_a_name_gets_one_from_a_later_map, 2)
+{
+	struct perfring_system *system = rig_system(NULL);
+	const pid_t pid = made_up_pid(0);
+
+	feed_task(system, PERF_RECORD_FORK, pid, 0);
+	rig_feed(system, rig_map(pid, "//anon"));
+
+	const perfring_frame frame = sample_at(system, pid, pfr_now());
+
+	ck_assert_str_eq(rig_symbol(system, frame)->name, UNNAMED);
+	write_map(pid, "w", "7f0000000000 10 late\n");
+	if (_i)
+		feed_task(system, PERF_RECORD_EXIT, pid, 0);
+	else
+		usleep(2000);
+
+	const char *name = rig_symbol(system, frame)->name;
+
+	unlink(map_path(pid));
+	ck_assert_str_eq(name, "late");
+	perfring_system_free(system);
+}
+END_TEST
+
 TEST(a_forked_child_has_its_parents_names_until_it_gives_its_own)
 {
 	struct perfring_system *system = rig_system(NULL);
