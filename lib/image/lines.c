@@ -8,6 +8,7 @@
 
 #include "image/dwarf.h"
 #include "image/ranges.h"
+#include "image/scopes.h"
 
 #define NESTING_LIMIT 128
 #define RANGE_LIMIT (1U << 24)
@@ -15,6 +16,7 @@
 struct pfr_lines {
 	struct pfr_dwarf *dwarf; /* NULL if there is no debug information */
 	pfr_ranges units;	 /* the `value` of each is the offset of its entry */
+	struct pfr_scopes scopes;
 };
 
 /* libdw exits when memory runs out, unless its handler leaves some other way. */
@@ -116,6 +118,7 @@ void pfr_lines_free(struct pfr_lines *lines)
 		return;
 	pfr_dwarf_free(lines->dwarf);
 	free(lines->units.items);
+	pfr_scopes_free(&lines->scopes);
 	free(lines);
 }
 
@@ -166,22 +169,6 @@ static bool descend(struct functions *functions, Dwarf_Die *parent, uint64_t add
 	return false;
 }
 
-static const char *function_name(Dwarf_Die *function)
-{
-	static const unsigned int kinds[] = { DW_AT_linkage_name, DW_AT_MIPS_linkage_name,
-					      DW_AT_name };
-	Dwarf_Attribute attribute;
-
-	for (size_t i = 0; i < PFR_COUNT(kinds); i++) {
-		const char *name =
-			dwarf_formstring(dwarf_attr_integrate(function, kinds[i], &attribute));
-
-		if (name)
-			return name;
-	}
-	return "";
-}
-
 /* Returns 0 if the entry lacks that attribute. */
 static uint32_t read_number(Dwarf_Die *entry, unsigned int kind)
 {
@@ -210,8 +197,7 @@ static struct pfr_line line_of_call(Dwarf_Die *inlined, Dwarf_Files *files)
 				  read_number(inlined, DW_AT_call_column) };
 }
 
-static PFR_NOINLINE int find(const struct pfr_lines *lines, uint64_t address,
-			     struct pfr_line *found)
+static PFR_NOINLINE int find(struct pfr_lines *lines, uint64_t address, struct pfr_line *found)
 {
 	const struct pfr_range *range = pfr_ranges_find(&lines->units, address, NULL);
 	struct functions functions;
@@ -231,7 +217,9 @@ static PFR_NOINLINE int find(const struct pfr_lines *lines, uint64_t address,
 	for (size_t i = 0; i < functions.count; i++) {
 		Dwarf_Die *function = &functions.entries[functions.count - 1 - i];
 
-		found[i].function = function_name(function);
+		found[i].function = pfr_scopes_name(&lines->scopes, &unit, function);
+		if (!found[i].function)
+			return -ENOMEM;
 		/* An inlined function knows the line of its caller. */
 		if (i + 1 < functions.count)
 			found[i + 1] = line_of_call(function, files);
@@ -239,7 +227,7 @@ static PFR_NOINLINE int find(const struct pfr_lines *lines, uint64_t address,
 	return (int)PFR_MAX(functions.count, 1U);
 }
 
-int pfr_lines_find(const struct pfr_lines *lines, uint64_t address,
+int pfr_lines_find(struct pfr_lines *lines, uint64_t address,
 		   struct pfr_line found[PFR_INLINE_LIMIT])
 {
 	jmp_buf here;
@@ -273,7 +261,7 @@ void pfr_lines_free(struct pfr_lines *lines)
 	(void)lines;
 }
 
-int pfr_lines_find(const struct pfr_lines *lines, uint64_t address,
+int pfr_lines_find(struct pfr_lines *lines, uint64_t address,
 		   struct pfr_line found[PFR_INLINE_LIMIT])
 {
 	(void)lines, (void)address, (void)found;

@@ -25,7 +25,7 @@ void pfr_lines_free(struct pfr_lines *lines);
  * Returns how many lines it found, innermost first. Their strings are not demangled, and live as
  * long as `lines`. libdw remembers a failure as a lack of lines, so start afresh after one.
  */
-int pfr_lines_find(const struct pfr_lines *lines, uint64_t address,
+int pfr_lines_find(struct pfr_lines *lines, uint64_t address,
 		   struct pfr_line found[PFR_INLINE_LIMIT]);
 
 #endif

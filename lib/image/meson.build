@@ -24,7 +24,7 @@ libdw = dependency('libdw', required: get_option('elfutils'))
 zlib = dependency('zlib', required: get_option('elfutils'))
 have_elfutils = libelf.found() and libdw.found() and zlib.found()
 if have_elfutils
-  lib_sources += files('dwarf.c', 'libelf.c')
+  lib_sources += files('dwarf.c', 'libelf.c', 'scopes.c')
   lib_args += '-DPFR_HAVE_ELFUTILS'
   lib_deps += [libelf, libdw, zlib]
   pc_requires += ['libdw', 'libelf', 'zlib']

@@ -186,6 +186,43 @@ TEST_EACH(inlined_calls_with_their_lines, 2)
 END_TEST
 
 #ifdef PFR_HAVE_DEMANGLE
+TEST_EACH(inlined_functions_without_mangled_names_have_their_scopes, 2)
+{
+	static const char *const expected[] = {
+		"shop::count",
+		"shop::(anonymous namespace)::Till::ring",
+		"shop::serve::{source:6:",
+		"shop::serve::{source:7:",
+	};
+	bool is_seen[PFR_COUNT(expected)] = { false };
+
+	build("g++", _i ? "c++ -flto" : "c++",
+	      "volatile int sink;\n"
+	      "namespace shop { static inline void count(int x) { sink = x * 5; }\n"
+	      "namespace { struct Till { void ring(int x); }; }\n"
+	      "inline void Till::ring(int x) { sink = x * 7; }\n"
+	      "void serve(int x) { count(x); Till().ring(x);\n"
+	      "  [](int y) { sink = y * 9; }(x);\n"
+	      "  { auto last = [&] { sink = x * 11; }; last(); } } }\n");
+
+	struct perfring_system *system = map_library(NULL);
+	const perfring_frame start = frame_in(system, "_ZN4shop5serveEi");
+
+	for (uint64_t into = 0; into < rig_symbol(system, start)->size; into++) {
+		const struct perfring_source *lines;
+
+		if (ASSERT_OK(perfring_system_source(system, start + into, &lines, &test_error)) <
+		    2)
+			continue;
+		for (size_t i = 0; i < PFR_COUNT(expected); i++)
+			is_seen[i] |= strstr(lines->function, expected[i]) == lines->function;
+	}
+	for (size_t i = 0; i < PFR_COUNT(expected); i++)
+		ck_assert_msg(is_seen[i], "no function starts with %s", expected[i]);
+	perfring_system_free(system);
+}
+END_TEST
+
 TEST(cxx_and_rust_names_are_demangled_within_a_limit)
 {
 	static const char *const names[][2] = {
