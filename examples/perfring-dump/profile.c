@@ -39,8 +39,9 @@ static void print_caveats(const struct perfring_profile_totals *stats)
 			stats->lost);
 	if (stats->cut)
 		fprintf(stderr,
-			MESSAGE_PREFIX "%.1f%% of the stacks lack their outer frames: [cut]\n",
-			100.0 * (double)stats->cut / (double)stats->samples);
+			MESSAGE_PREFIX "%" PRIu64 " of %" PRIu64
+				       " stacks lack their outer frames: [cut]\n",
+			stats->cut, stats->samples);
 	if (stats->missing_file)
 		complain(stats->missing_file, "missing or changed, so its frames have no names; "
 					      "--sysroot can name a copy");
