@@ -76,8 +76,8 @@ PERFRING_API int perfring_profile_send(struct perfring_profile *profile,
 				       struct perfring_error *error);
 
 /**
- * Writes `text` for a terminal, with each unsafe byte as \xNN. Returns how many characters that
- * took, for padding a column. The file's error flag tells of a failure.
+ * Writes `text` for a terminal, with each unsafe byte as \xNN. Returns how many columns that
+ * took, for padding a table. The file's error flag tells of a failure.
  */
 PERFRING_API size_t perfring_text_write(FILE *file, const char *text);
 

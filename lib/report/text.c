@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "report/text.h"
 
+#include <locale.h>
+#include <pthread.h>
+#include <wchar.h>
+
 #define LONGEST_CHARACTER 4U
 #define PIECE 4096U
 #define REPLACEMENT_CHARACTER 0xfffdU
@@ -161,20 +165,46 @@ char *perfring_text_escape(char *buffer, const char *text)
 	return end;
 }
 
+/* wcwidth() knows only ASCII in the C locale, which the program may well be in. */
+static locale_t unicode;
+
+static void load_unicode(void)
+{
+	unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+}
+
+/* Returns how many columns one character takes, once it is escaped. */
+static size_t count_columns(const char *escaped, size_t size)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	uint32_t code;
+
+	if (decode((const unsigned char *)escaped, size, &code) <= 1)
+		return size;
+	pthread_once(&once, load_unicode);
+	if (!unicode)
+		return 1;
+
+	const locale_t before = uselocale(unicode);
+	const int columns = wcwidth((wchar_t)code);
+
+	uselocale(before);
+	return columns < 0 ? 1 : (size_t)columns;
+}
+
 size_t perfring_text_write(FILE *file, const char *text)
 {
-	size_t characters = 0;
+	size_t columns = 0;
 
 	flockfile(file);
 	for (const char *end = text + strlen(text); text < end;) {
 		char escaped[PFR_TEXT_ROOM(LONGEST_CHARACTER)];
 		const char *last = escape_until(escaped, &text, text + 1, end, PFR_TEXT_TERMINAL);
 
-		for (const char *byte = escaped; byte < last; byte++) {
-			characters += !is_continuation((unsigned char)*byte);
+		for (const char *byte = escaped; byte < last; byte++)
 			putc_unlocked(*byte, file);
-		}
+		columns += count_columns(escaped, (size_t)(last - escaped));
 	}
 	funlockfile(file);
-	return characters;
+	return columns;
 }

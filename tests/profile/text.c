@@ -38,13 +38,26 @@ TEST_EACH(any_bytes_stay_text, PFR_COUNT(texts))
 	}
 
 	FILE *file = fmemopen(written, sizeof(written), "w");
-	const size_t characters = perfring_text_write(file, texts[_i].raw);
+	const size_t columns = perfring_text_write(file, texts[_i].raw);
 
 	fclose(file);
 	ck_assert_str_eq(written, texts[_i].terminal);
-	ck_assert_uint_eq(characters, _i == 0 ? 6 : strlen(written));
+	/* An emoji is two columns wide. */
+	ck_assert_uint_eq(columns, _i == 0 ? 7 : strlen(written));
 	ck_assert_ptr_eq(perfring_text_escape(out, texts[_i].raw), out + strlen(written));
 	ck_assert_str_eq(out, written);
+}
+END_TEST
+
+TEST(wide_characters_take_two_columns_and_accents_none)
+{
+	test_need_host();
+
+	FILE *file = fopen("/dev/null", "w");
+
+	ck_assert_uint_eq(perfring_text_write(file, "\xe6\x97\xa5\xe6\x9c\xac"), 4);
+	ck_assert_uint_eq(perfring_text_write(file, "e\xcc\x81"), 1);
+	fclose(file);
 }
 END_TEST
 
