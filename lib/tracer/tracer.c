@@ -110,7 +110,7 @@ static int open_wanted_source(struct perfring_tracer *tracer, const struct pfr_s
 	const int ret = open_source(tracer, source, &is_refused, error);
 
 	if (is_refused)
-		pfr_error_prefix(error, "the %s source cannot work here: ", source->name);
+		pfr_error_prefix(error, "the %s source cannot work here", source->name);
 	return ret;
 }
 
@@ -328,6 +328,15 @@ static int next_record(struct perfring_tracer *tracer, struct perfring_record *r
 	return ret;
 }
 
+/* A thread's own events report the births of its children, and then nothing more of them. */
+static bool is_birth_of_untraced(const struct perfring_tracer_options *options,
+				 const struct perfring_record *record)
+{
+	if (record->type != PERF_RECORD_FORK || record->misc & PERF_RECORD_MISC_FORK_EXEC)
+		return false;
+	return !options->command && !options->process_count && !options->cgroup && !options->system;
+}
+
 int perfring_tracer_next(struct perfring_tracer *tracer, struct perfring_record *record,
 			 int timeout_ms, struct perfring_error *error)
 {
@@ -340,7 +349,9 @@ int perfring_tracer_next(struct perfring_tracer *tracer, struct perfring_record 
 		ret = next_record(tracer, record, timeout_ms, error);
 		if (ret <= 0)
 			return ret;
-		if (source->convert)
+		if (is_birth_of_untraced(&tracer->trace.options, record))
+			ret = 0;
+		else if (source->convert)
 			ret = source->convert(tracer->source_state, record, error);
 	} while (ret == 0);
 	if (ret < 0)
