@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/vector.h"
 #include "record/layout.h"
-#include "sleep/payload.h"
+#include "tracer/trace.h"
 
 /* The bits of the kernel's own task states, which are older than the oldest kernel that we load on.
  */
@@ -20,7 +20,8 @@ enum task_state {
 	TASK_NOLOAD = 0x400,
 };
 
-#define TEMPLATES 512U
+#define PATTERNS 512U
+#define NO_STACK 1U
 
 struct event {
 	size_t index;
@@ -30,9 +31,8 @@ struct event {
 };
 
 /* A record that was encoded once, and of which only the ids, the time and the payload change. */
-struct template
-{
-	uint32_t serial; /* of its stack */
+struct pattern {
+	uint32_t serial; /* of its stack, or NO_STACK; 0 until it is made */
 	PFR_VECTOR(uint64_t) words;
 	struct perfring_record view;
 	unsigned char *ids, *time, *cpu;
@@ -44,62 +44,36 @@ _Static_assert(sizeof(struct pfr_payload) % 8 == 4, "the payload needs no paddin
 
 struct pfr_bpf_records {
 	const struct perfring_stream *stream;
-	bool has_wake_ups;
 	struct event switches, wake_ups;
-	struct template switch_in, bare_switch, bare_wake_up;
-	struct template with_stack[TEMPLATES]; /* by serial */
+	struct pattern switch_in, bare_switch, bare_wake_up;
+	struct pattern with_stack[PATTERNS]; /* by serial */
 };
 
-static int add_event(struct event *event, struct pfr_trace *trace, enum pfr_payload_event kind,
-		     struct perfring_error *error)
+void pfr_bpf_records_attr(struct perfring_attr *attr, enum pfr_payload_event kind)
 {
-	const struct perfring_capture_event_options placement = { .emitted = true };
-	struct perfring_attr attr;
-
-	pfr_attr_init_dummy(&attr, kind == PFR_PAYLOAD_SWITCHES ? "switches" : "wake-ups");
+	pfr_attr_init_dummy(attr, kind == PFR_PAYLOAD_SWITCHES ? "switches" : "wake-ups");
 	/* perf shows no stack for a dummy event. */
-	attr.config = PERF_COUNT_SW_CONTEXT_SWITCHES;
-	attr.config1 = PFR_PAYLOAD_MAGIC;
-	attr.config2 = kind;
-	attr.sample_type |=
+	attr->config = PERF_COUNT_SW_CONTEXT_SWITCHES;
+	attr->config1 = PFR_PAYLOAD_MAGIC;
+	attr->config2 = kind;
+	attr->sample_type |=
 		PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW;
-	attr.exclude_kernel = 0;
-	attr.context_switch = kind == PFR_PAYLOAD_SWITCHES;
-
-	const int index = pfr_trace_add_event(trace, &attr, placement, error);
-
-	if (index < 0)
-		return index;
-	event->index = (size_t)index;
-	return 0;
+	attr->exclude_kernel = 0;
+	attr->context_switch = kind == PFR_PAYLOAD_SWITCHES;
 }
 
-int pfr_bpf_records_new(struct pfr_bpf_records **records, struct pfr_trace *trace,
-			struct perfring_error *error)
+int pfr_bpf_records_new(struct pfr_bpf_records **records, const struct perfring_stream *stream,
+			size_t switches, size_t wake_ups, struct perfring_error *error)
 {
 	struct pfr_bpf_records *made = calloc(1, sizeof(*made));
 
-	*records = NULL;
+	*records = made;
 	if (!made)
 		return PFR_NO_MEMORY(error);
-	made->stream = perfring_capture_stream(trace->capture);
-	made->has_wake_ups = trace->options.wakers != PERFRING_WAKERS_NONE;
-
-	int ret = add_event(&made->switches, trace, PFR_PAYLOAD_SWITCHES, error);
-
-	if (ret < 0)
-		goto fail;
-	if (made->has_wake_ups) {
-		ret = add_event(&made->wake_ups, trace, PFR_PAYLOAD_WAKE_UPS, error);
-		if (ret < 0)
-			goto fail;
-	}
-	*records = made;
+	made->stream = stream;
+	made->switches.index = switches;
+	made->wake_ups.index = wake_ups;
 	return 0;
-
-fail:
-	free(made);
-	return ret;
 }
 
 void pfr_bpf_records_free(struct pfr_bpf_records *records)
@@ -111,12 +85,26 @@ void pfr_bpf_records_free(struct pfr_bpf_records *records)
 	free(records->switch_in.words.items);
 	free(records->bare_switch.words.items);
 	free(records->bare_wake_up.words.items);
-	for (size_t i = 0; i < TEMPLATES; i++)
+	for (size_t i = 0; i < PATTERNS; i++)
 		free(records->with_stack[i].words.items);
 	free(records);
 }
 
-static int encode(struct template *template, const struct event *event, uint32_t type,
+/* An event's attr is final only once the capture has a target, so this waits for its first use. */
+static int learn_event(struct event *event, const struct perfring_stream *stream,
+		       struct perfring_error *error)
+{
+	const struct perfring_stream_event *declared =
+		perfring_stream_event_at(stream, event->index);
+
+	if (event->layout)
+		return 0;
+	event->attr = declared->attr;
+	event->id = declared->ids[0];
+	return perfring_layout_new(&event->layout, event->attr, NULL, error);
+}
+
+static int encode(struct pattern *pattern, const struct event *event, uint32_t type,
 		  struct perfring_callchain callchain, struct perfring_error *error)
 {
 	static const struct pfr_payload blank;
@@ -135,27 +123,31 @@ static int encode(struct template *template, const struct event *event, uint32_t
 
 	if (size < 0)
 		return size;
-	if (!PFR_VECTOR_RESERVE(&template->words, (size_t)size / sizeof(uint64_t)))
+	if (!PFR_VECTOR_RESERVE(&pattern->words, (size_t)size / sizeof(uint64_t)))
 		return PFR_NO_MEMORY(error);
-	return perfring_record_encode(&record, &detail, template->words.items, (size_t)size, error);
+	return perfring_record_encode(&record, &detail, pattern->words.items, (size_t)size, error);
 }
 
-static PFR_NOINLINE int make_template(struct template *template, const struct event *event,
-				      uint32_t type, const struct pfr_bpf_stack *stack,
-				      struct perfring_error *error)
+static PFR_NOINLINE int make_pattern(const struct pfr_bpf_records *records, struct pattern *pattern,
+				     struct event *event, uint32_t type,
+				     const struct pfr_bpf_stack *stack,
+				     struct perfring_error *error)
 {
-	template->serial = 0;
+	int ret = learn_event(event, records->stream, error);
 
-	const int size = encode(template, event, type,
+	if (ret < 0)
+		return ret;
+	pattern->serial = 0;
+
+	const int size = encode(pattern, event, type,
 				stack ? stack->callchain : (struct perfring_callchain){ 0 }, error);
 
 	if (size < 0)
 		return size;
 
-	unsigned char *bytes = (unsigned char *)template->words.items;
-	const int ret =
-		perfring_record_decode(&template->view, event->layout, (void *)bytes, error);
+	unsigned char *bytes = (unsigned char *)pattern->words.items;
 
+	ret = perfring_record_decode(&pattern->view, event->layout, (void *)bytes, error);
 	if (ret < 0)
 		return ret;
 
@@ -164,40 +156,13 @@ static PFR_NOINLINE int make_template(struct template *template, const struct ev
 	const struct pfr_offsets *offsets =
 		is_sample ? &event->layout->sample : &event->layout->trailer;
 
-	template->view.event = (uint32_t)event->index;
-	template->ids = bytes + offsets->tid;
-	template->time = bytes + offsets->time;
-	template->cpu = bytes + offsets->cpu;
-	template->payload = is_sample ? (void *)(bytes + size - sizeof(struct pfr_payload)) : NULL;
-	template->serial = stack ? stack->serial : 0;
+	pattern->view.event = (uint32_t)event->index;
+	pattern->ids = bytes + offsets->tid;
+	pattern->time = bytes + offsets->time;
+	pattern->cpu = bytes + offsets->cpu;
+	pattern->payload = is_sample ? (void *)(bytes + size - sizeof(struct pfr_payload)) : NULL;
+	pattern->serial = stack ? stack->serial : NO_STACK;
 	return 0;
-}
-
-static int prepare_event(struct event *event, struct template *bare,
-			 const struct perfring_stream *stream, struct perfring_error *error)
-{
-	const struct perfring_stream_event *declared =
-		perfring_stream_event_at(stream, event->index);
-
-	event->attr = declared->attr;
-	event->id = declared->ids[0];
-
-	const int ret = perfring_layout_new(&event->layout, event->attr, NULL, error);
-
-	return ret < 0 ? ret : make_template(bare, event, PERF_RECORD_SAMPLE, NULL, error);
-}
-
-int pfr_bpf_records_prepare(struct pfr_bpf_records *records, struct perfring_error *error)
-{
-	int ret = prepare_event(&records->switches, &records->bare_switch, records->stream, error);
-
-	if (ret < 0)
-		return ret;
-	ret = make_template(&records->switch_in, &records->switches, PERF_RECORD_SWITCH, NULL,
-			    error);
-	if (ret < 0 || !records->has_wake_ups)
-		return ret;
-	return prepare_event(&records->wake_ups, &records->bare_wake_up, records->stream, error);
 }
 
 static enum perfring_state state_of(const struct pfr_bpf_message *message)
@@ -239,18 +204,18 @@ static void write_payload(struct pfr_payload *payload, const struct pfr_bpf_mess
 		memcpy(payload->name, stack->name, sizeof(payload->name));
 }
 
-/* Replaces `record` by the template, with the record's time and CPU. */
-static void stamp(struct template *template, struct perfring_record *record, pid_t pid, pid_t tid)
+/* Replaces `record` by the pattern, with the record's time and CPU. */
+static void stamp(struct pattern *pattern, struct perfring_record *record, pid_t pid, pid_t tid)
 {
 	const uint64_t time = record->time;
 	const uint32_t flags = record->flags;
 	const int32_t cpu = record->cpu;
 
-	memcpy(template->ids, &pid, sizeof(pid));
-	memcpy(template->ids + sizeof(pid), &tid, sizeof(tid));
-	memcpy(template->time, &time, sizeof(time));
-	memcpy(template->cpu, &cpu, sizeof(cpu));
-	*record = template->view;
+	memcpy(pattern->ids, &pid, sizeof(pid));
+	memcpy(pattern->ids + sizeof(pid), &tid, sizeof(tid));
+	memcpy(pattern->time, &time, sizeof(time));
+	memcpy(pattern->cpu, &cpu, sizeof(cpu));
+	*record = pattern->view;
 	record->flags = flags;
 	record->pid = pid;
 	record->tid = tid;
@@ -263,23 +228,31 @@ int pfr_bpf_records_make(struct pfr_bpf_records *records, struct perfring_record
 			 struct perfring_error *error)
 {
 	const bool is_switch = message->kind == PFR_BPF_SWITCH;
-	struct template *template = is_switch ? &records->bare_switch : &records->bare_wake_up;
+	struct pattern *pattern = is_switch ? &records->bare_switch : &records->bare_wake_up;
 
 	if (is_switch && !(message->flags & PFR_BPF_FROM_TARGET)) {
-		stamp(&records->switch_in, record, message->other_pid, message->other_tid);
+		pattern = &records->switch_in;
+		if (PFR_UNLIKELY(pattern->serial != NO_STACK)) {
+			const int ret = make_pattern(records, pattern, &records->switches,
+						     PERF_RECORD_SWITCH, NULL, error);
+
+			if (ret < 0)
+				return ret;
+		}
+		stamp(pattern, record, message->other_pid, message->other_tid);
 		return 0;
 	}
 	if (stack)
-		template = &records->with_stack[stack->serial % TEMPLATES];
-	if (stack && template->serial != stack->serial) {
-		const int ret =
-			make_template(template, is_switch ? &records->switches : &records->wake_ups,
-				      PERF_RECORD_SAMPLE, stack, error);
+		pattern = &records->with_stack[stack->serial % PATTERNS];
+	if (pattern->serial != (stack ? stack->serial : NO_STACK)) {
+		const int ret = make_pattern(records, pattern,
+					     is_switch ? &records->switches : &records->wake_ups,
+					     PERF_RECORD_SAMPLE, stack, error);
 
 		if (ret < 0)
 			return ret;
 	}
-	write_payload(template->payload, message, stack);
-	stamp(template, record, record->pid, record->tid);
+	write_payload(pattern->payload, message, stack);
+	stamp(pattern, record, record->pid, record->tid);
 	return 0;
 }

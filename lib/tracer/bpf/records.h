@@ -6,18 +6,20 @@
 #ifndef PFR_TRACER_BPF_RECORDS_H
 #define PFR_TRACER_BPF_RECORDS_H
 
+#include <perfring/stream.h>
+
+#include "sleep/payload.h"
 #include "tracer/bpf/stacks.h"
-#include "tracer/trace.h"
 
 struct pfr_bpf_records;
 
-/* Adds the events of those records to the trace's capture. */
-int pfr_bpf_records_new(struct pfr_bpf_records **records, struct pfr_trace *trace,
-			struct perfring_error *error);
-void pfr_bpf_records_free(struct pfr_bpf_records *records);
+/* Makes `attr` the event of one kind of those records. */
+void pfr_bpf_records_attr(struct perfring_attr *attr, enum pfr_payload_event kind);
 
-/* Takes the events' layouts, which are final once the capture has a target. */
-int pfr_bpf_records_prepare(struct pfr_bpf_records *records, struct perfring_error *error);
+/* Takes the indexes of the two events in `stream`. That of wake-ups is used only if any comes. */
+int pfr_bpf_records_new(struct pfr_bpf_records **records, const struct perfring_stream *stream,
+			size_t switches, size_t wake_ups, struct perfring_error *error);
+void pfr_bpf_records_free(struct pfr_bpf_records *records);
 
 /*
  * Replaces `record`, which holds `message`. `stack` may be NULL. The new record is valid until the

@@ -168,11 +168,38 @@ static int load_hooks(struct bpf_source *source, bool *is_refused, struct perfri
 	return adopt_rings(source, &settings, (uint32_t)cpus, error);
 }
 
+/* Returns the event's index. */
+static int add_payload_event(struct pfr_trace *trace, enum pfr_payload_event kind,
+			     struct perfring_error *error)
+{
+	const struct perfring_capture_event_options placement = { .emitted = true };
+	struct perfring_attr attr;
+
+	pfr_bpf_records_attr(&attr, kind);
+	return pfr_trace_add_event(trace, &attr, placement, error);
+}
+
+static int make_records(struct bpf_source *source, struct perfring_error *error)
+{
+	struct pfr_trace *trace = source->trace;
+	const int switches = add_payload_event(trace, PFR_PAYLOAD_SWITCHES, error);
+	int wake_ups = 0;
+
+	if (switches < 0)
+		return switches;
+	if (trace->options.wakers != PERFRING_WAKERS_NONE)
+		wake_ups = add_payload_event(trace, PFR_PAYLOAD_WAKE_UPS, error);
+	if (wake_ups < 0)
+		return wake_ups;
+	return pfr_bpf_records_new(&source->records, perfring_capture_stream(trace->capture),
+				   (size_t)switches, (size_t)wake_ups, error);
+}
+
 static int add_events(struct bpf_source *source, struct perfring_error *error)
 {
 	const struct perfring_capture_event_options placement = { .emitted = true };
 	struct perfring_attr attr;
-	const int ret = pfr_bpf_records_new(&source->records, source->trace, error);
+	const int ret = make_records(source, error);
 
 	if (ret < 0)
 		return ret;
@@ -258,7 +285,7 @@ static int start_bpf(void *state, struct perfring_error *error)
 	if (ret < 0)
 		return ret;
 	source->attached_at = pfr_now();
-	return pfr_bpf_records_prepare(source->records, error);
+	return 0;
 }
 
 /* The hooks start early, and so report some tasks before the capture knows them, or that it never
