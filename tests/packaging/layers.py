@@ -47,7 +47,8 @@ def find_objects(build):
     objects = {}
     for command in json.loads((build / "compile_commands.json").read_text(encoding="utf-8")):
         source = (build / command["file"]).resolve()
-        if command["output"].startswith("lib/") and source.is_relative_to(pathlib.Path.cwd()):
+        # A generated source lies in the build folder, and is in no layer.
+        if command["output"].startswith("lib/") and source.is_relative_to(pathlib.Path.cwd() / "lib"):
             objects[str(build / command["output"])] = source.relative_to(pathlib.Path.cwd())
     return objects
 
