@@ -7,6 +7,9 @@
 #include <perfring/perfring.h>
 
 #include "faults/sweep.h"
+#include "tracer/need-bpf.h"
+
+static enum perfring_tracer_source source;
 
 static int count_sleep(const struct perfring_sleep *sleep, void *context)
 {
@@ -20,6 +23,7 @@ static int trace(struct perfring_sleeps *sleeps, struct perfring_command *comman
 	const struct perfring_tracer_options options = {
 		.size = sizeof(options),
 		.command = command,
+		.source = source,
 	};
 	struct perfring_tracer *tracer;
 	struct perfring_record record;
@@ -75,7 +79,7 @@ static void shorten_kallsyms(void)
 	ck_assert_int_eq(mount(path, "/proc/kallsyms", NULL, MS_BIND, NULL), 0);
 }
 
-TEST_EACH(tracing, FAULT_KINDS)
+TEST_EACH(tracing_with_perf, FAULT_KINDS)
 {
 	static const char *const events[] = { "cs", "sched:sched_switch", "sched:sched_waking" };
 	struct perfring_attr attr;
@@ -85,6 +89,7 @@ TEST_EACH(tracing, FAULT_KINDS)
 #endif
 	test_need_root();
 	shorten_kallsyms();
+	source = PERFRING_SOURCE_PERF;
 	fault_spare("libtraceevent");
 	/* Closing the last event of a tracepoint is slow, so hold one of each. */
 	for (size_t i = 0; i < PFR_COUNT(events); i++) {
@@ -92,5 +97,17 @@ TEST_EACH(tracing, FAULT_KINDS)
 		ASSERT_OK(perfring_event_open(&attr, 0, -1, -1, 0, &test_error));
 	}
 	sweep(trace_sleep, (enum fault_kind)_i);
+}
+END_TEST
+
+/* Each run loads the programs, which is slow, so only allocations fail. */
+TEST(tracing_with_bpf)
+{
+	test_need_bpf();
+	shorten_kallsyms();
+	source = PERFRING_SOURCE_BPF;
+	/* libelf leaks when an allocation fails while libbpf opens the programs. */
+	fault_spare("libbpf");
+	sweep(trace_sleep, FAULT_ALLOCATION);
 }
 END_TEST

@@ -28,6 +28,10 @@ unwind_seed = custom_target(
 )
 fuzz_targets += {'unwind': [files('unwind.c'), unwind_seed]}
 
+if have_bpf
+  fuzz_targets += {'bpf': [files('bpf.c'), unwind_seed]}
+endif
+
 foreach name, sources : fuzz_targets
   suites += {
     'fuzz-' + name: executable(

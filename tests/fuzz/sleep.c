@@ -9,10 +9,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (size == 0)
 		return 0;
+
+	const enum cast cast = data[0] & 64 ? CAST_PAYLOADS
+					    : (enum cast)((data[0] & 4) >> 2 | (data[0] & 32) >> 4);
+
 	stage_open((struct perfring_sleeps_options){ .interval_ns = data[0] & 1 ? 1U << 30 : 0,
 						     .shortest_ns = data[0] & 2 ? 1000 : 0,
 						     .preemptions = data[0] & 16 },
-		   (enum cast)((data[0] & 4) >> 2 | (data[0] & 32) >> 4), data[0] & 8);
+		   cast, data[0] & 8);
 	for (const uint8_t *next = data + 1; next + 4 <= data + size; next += 4) {
 		const uint64_t stride = (uint64_t)(next[2] & 3) << (next[2] >> 2 & 31);
 		const enum act act = (enum act)((next[0] & 15U) % ACT_COUNT);
@@ -22,8 +26,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		stage_play((struct step){ time, act, next[1] % STAGE_THREADS - 1, next[1] >> 5,
 					  act == ACT_STAT || act == ACT_READ
 						  ? (uint64_t)next[3] << (next[0] >> 4) * 4
-						  : next[3],
-					  .next = next[0] >> 5, .cpu = next[0] >> 4 & 1 });
+						  : next[3] & (cast == CAST_PAYLOADS ? 7U : 255U),
+					  .next = next[0] >> 5, .cpu = next[0] >> 4 & 1,
+					  .flags = next[3] >> 3, .serial = next[1] >> 6 });
 	}
 	stage_close();
 	return 0;
@@ -44,6 +49,6 @@ void fuzz_seeds(void (*add)(const void *data, size_t size))
 	};
 	/* clang-format on */
 
-	for (; input[0] < 64; input[0]++)
+	for (; input[0] < 96; input[0]++)
 		add(input, sizeof(input));
 }

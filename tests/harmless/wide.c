@@ -2,7 +2,10 @@
 /* A machine with 32 CPUs and little memory, whose CPUs come and go. */
 #include <inttypes.h>
 
+#include <perfring/sleep.h>
+
 #include "../capture/rig.h"
+#include "tracer/need-bpf.h"
 
 static void set_online(int cpu, bool online)
 {
@@ -143,4 +146,61 @@ TEST(a_trace_survives_cpus_that_keep_coming_and_going)
 	ck_assert(tally.faults[0] == 40 && tally.types[PERF_RECORD_LOST] == 0);
 	ASSERT_OK(perfring_capture_read(capture, 0, &count, &test_error));
 	ck_assert_uint_eq(count.value, tally.samples);
+}
+
+static int count_timer_sleep(const struct perfring_sleep *sleep, void *count)
+{
+	*(int *)count += sleep->name && strcmp(sleep->name, "sleep") == 0 && sleep->stack &&
+			 sleep->waker.interrupt == PERFRING_INTERRUPT_TIMER;
+	return 0;
+}
+
+/* Rings and maps are counted whole, whether or not this process has touched their pages. */
+static uint64_t bytes_of_tracer(void)
+{
+	char command[128];
+
+	snprintf(command, sizeof(command), "awk '/^RssAnon/ { print $2 }' /proc/%d/status",
+		 getpid());
+
+	const uint64_t own = shell_number(command) << 10;
+
+	snprintf(command, sizeof(command),
+		 "cat /proc/%d/fdinfo/* | awk '/^memlock/ { sum += $2 } END { print sum }'",
+		 getpid());
+
+	const uint64_t in_bpf = shell_number(command);
+
+	ck_assert_uint_gt(in_bpf, 8 << 20);
+	return own + in_bpf + bytes_in_rings();
+}
+
+TEST(the_bpf_source_is_small_and_covers_a_cpu_that_comes_online)
+{
+	static char script[] = "echo 1 >/sys/devices/system/cpu/cpu25/online; "
+			       "usleep 500000; exec taskset -c 25 sleep 0.5";
+	struct perfring_tracer_options options = { .size = sizeof(options),
+						   .source = PERFRING_SOURCE_BPF };
+	int count = 0;
+	const struct perfring_sleeps_options callbacks = { .size = sizeof(callbacks),
+							   .on_sleep = count_timer_sleep,
+							   .context = &count };
+	struct perfring_system *system;
+	struct perfring_sleeps *sleeps;
+	struct perfring_tracer *tracer;
+	char *const argv[] = { "sh", "-c", script, NULL };
+
+	test_need_wide_guest();
+	test_need_bpf();
+	set_online(25, false);
+	ASSERT_OK(perfring_system_new(&system, NULL, &test_error));
+	ASSERT_OK(perfring_sleeps_new(&sleeps, system, &callbacks, &test_error));
+	ASSERT_OK(perfring_command_new(&options.command, argv, &test_error));
+	ASSERT_OK(perfring_tracer_new(&tracer, sleeps, &options, &test_error));
+	while (ASSERT_OK(perfring_tracer_next(tracer, &record, -1, &test_error)) > 0)
+		continue;
+	ASSERT_OK(perfring_sleeps_finish(sleeps, &test_error));
+	fprintf(stderr, "%" PRIu64 " KiB\n", bytes_of_tracer() >> 10);
+	ck_assert_uint_lt(bytes_of_tracer(), 64 << 20);
+	ck_assert_int_eq(count, 1);
 }

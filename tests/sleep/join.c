@@ -275,3 +275,65 @@ TEST(the_notes_of_format_1_keep_their_meaning)
 		ck_assert(outcome.by_place[5] == 100 && outcome.last.state == states[i]);
 	}
 }
+
+#define ASLEEP PERFRING_STATE_INTERRUPTIBLE
+#define BY_TARGET PFR_PAYLOAD_FROM_TARGET
+
+TEST(one_payload_ends_a_run_and_begins_another)
+{
+	stage_open(DEFAULTS, CAST_PAYLOADS, 0);
+	PLAY({ 100, ACT_EXEC, 1 }, { 110, ACT_FORK, 2 },
+	     { 200, ACT_SAMPLE, 1, 3, ASLEEP, .next = 2, .flags = PFR_PAYLOAD_KERNEL_BORROWED },
+	     { 680, ACT_WAKE, 2, 4, 1, .flags = BY_TARGET },
+	     { 700, ACT_SAMPLE, 2, 0, PERFRING_STATE_DEAD, .next = 1 }, { 800, ACT_EXIT, 1 });
+	assert_totals(1, 200, 500, 0, 0);
+	assert_totals(2, 500, 0, 90, 0);
+	ck_assert(outcome.given == 1 && outcome.by_place[3] == 500 && outcome.last.state == ASLEEP);
+	ck_assert(outcome.last.waker.tid == 2 && outcome.last.waker.cpu_wait == 20);
+	ck_assert(outcome.last.kernel_is_estimated && !outcome.last.waker.kernel_is_estimated);
+	ck_assert_int_eq(outcome.window.source, PERFRING_SOURCE_BPF);
+}
+
+TEST_EACH(without_its_switch_in_a_sleep_is_known_up_to_its_wake_up, 2)
+{
+	const uint64_t woken = _i ? 1 : 5;
+
+	stage_open(DEFAULTS, CAST_PAYLOADS, 0);
+	PLAY({ 100, ACT_EXEC, 1 }, { 200, ACT_SAMPLE, 1, 3, ASLEEP },
+	     { 500, ACT_INTERRUPT, 0, 4, woken }, { 900, ACT_SAMPLE, 1, 0, PERFRING_STATE_DEAD });
+	assert_totals(1, 100, _i ? 300 : 0, 0, _i ? 400 : 700);
+	ck_assert_uint_eq(outcome.by_place[3], _i ? 300 : 0);
+	ck_assert(!_i ||
+		  (outcome.last.clipped && outcome.last.waker.kind == PERFRING_WAKER_INTERRUPT));
+}
+
+TEST(a_serial_stands_for_a_stack_but_not_for_the_thread_that_wakes)
+{
+	stage_open(DEFAULTS, CAST_PAYLOADS, 0);
+	PLAY({ 100, ACT_EXEC, 1 }, { 200, ACT_SAMPLE, 1, 3, ASLEEP, .serial = 7 },
+	     { 250, ACT_WAKE, 2, 4, 1, .flags = BY_TARGET, .serial = 8 }, { 300, ACT_IN, 1 },
+	     { 400, ACT_SAMPLE, 1, 3, ASLEEP, .serial = 7 },
+	     { 450, ACT_WAKE, 3, 4, 1, .flags = BY_TARGET | PFR_PAYLOAD_KERNEL_BORROWED,
+	       .serial = 8 },
+	     { 500, ACT_IN, 1 });
+	ck_assert_uint_eq(outcome.by_place[3], 200);
+	ck_assert(outcome.last.waker.tid == 3 && outcome.last.waker.kernel_is_estimated);
+}
+
+TEST(a_payload_without_room_for_its_stack_is_counted_and_keeps_its_time)
+{
+	stage_open(DEFAULTS, CAST_PAYLOADS, 0);
+	PLAY({ 100, ACT_EXEC, 1 }, { 200, ACT_SAMPLE, 1, 0, ASLEEP, .flags = PFR_PAYLOAD_SKIPPED },
+	     { 300, ACT_IN, 1 });
+	ck_assert(outcome.window.skipped == 1 && outcome.by_place[0] == 100);
+	ck_assert_int_eq(outcome.last.basis, PERFRING_BASIS_UNATTRIBUTED);
+}
+
+/* However long before the switch it came, since with payloads no later one can have been missed. */
+TEST(a_wake_up_that_overtook_its_switch_still_ends_the_sleep)
+{
+	stage_open(DEFAULTS, CAST_PAYLOADS, 0);
+	PLAY({ 1, ACT_EXEC, 1 }, { 10 * US, ACT_WAKE, 2, 4, 1, .flags = BY_TARGET },
+	     { 100 * US, ACT_SAMPLE, 1, 3, ASLEEP }, { 110 * US, ACT_IN, 1 });
+	ck_assert(outcome.last.waker.tid == 2 && outcome.last.waker.cpu_wait == 10 * US);
+}

@@ -102,8 +102,8 @@ static int on_window(const struct perfring_window *window, void *unused)
 static void add_event(uint32_t type, const char *format)
 {
 	const bool is_notes = perfring_stream_event_count(stream) == NOTES;
-	const bool by_tracer = cast == CAST_TRACER || cast == CAST_SCHEDSTAT;
-	const struct perfring_attr attr = {
+	const bool by_tracer = cast != CAST_PERF_TRACEPOINTS && cast != CAST_PERF_SCHEDSTAT;
+	struct perfring_attr attr = {
 		.type = type,
 		.config = PERF_COUNT_SW_DUMMY,
 		.config1 = is_notes && by_tracer ? PFR_NOTE_MAGIC : 0,
@@ -113,6 +113,15 @@ static void add_event(uint32_t type, const char *format)
 		.sample_id_all = 1,
 		.context_switch = by_tracer,
 	};
+
+	if (cast == CAST_PAYLOADS && format) {
+		attr.type = PERF_TYPE_SOFTWARE;
+		attr.config1 = PFR_PAYLOAD_MAGIC;
+		attr.config2 = perfring_stream_event_count(stream) == WAKINGS
+				       ? PFR_PAYLOAD_WAKE_UPS
+				       : PFR_PAYLOAD_SWITCHES;
+	}
+
 	const struct perfring_tracepoint_source source = { "sched", format,
 							   format ? strlen(format) : 0, 8 };
 	const int index = pfr_events_add(pfr_stream_events(stream), &attr, NULL, NULL);
@@ -159,6 +168,21 @@ static void set_field(unsigned char *raw, size_t event, const char *name, uint64
 	memcpy(raw + field->offset, &value, field->size);
 }
 
+static void write_payload(const struct step *step, unsigned char *raw)
+{
+	const bool is_switch = step->act == ACT_SAMPLE;
+	const struct pfr_payload payload = {
+		.version = PFR_PAYLOAD_VERSION,
+		.flags = step->flags | (step->act == ACT_INTERRUPT ? PFR_PAYLOAD_ON_IRQ_STACK : 0),
+		.state = is_switch ? (uint8_t)step->value : 0,
+		.other_pid = 1,
+		.other_tid = is_switch ? step->next : (int32_t)step->value,
+		.serial = step->serial,
+	};
+
+	memcpy(raw, &payload, sizeof(payload));
+}
+
 /* Returns the sample's event. */
 static size_t make_sample(const struct step *step, struct perfring_detail *detail,
 			  unsigned char *raw)
@@ -175,6 +199,10 @@ static size_t make_sample(const struct step *step, struct perfring_detail *detai
 	}
 	if (event >= perfring_stream_event_count(stream))
 		return SWITCHES;
+	if (cast == CAST_PAYLOADS) {
+		write_payload(step, raw);
+		return event;
+	}
 	set_field(raw, event, "common_pid", root_tid);
 	set_field(raw, event, "common_flags", step->act == ACT_INTERRUPT ? IN_HARD_INTERRUPT : 0);
 	set_field(raw, event,

@@ -6,6 +6,7 @@
 #include <perfring/sleep.h>
 
 #include "sleep/notes.h"
+#include "sleep/payload.h"
 
 #define STAGE_THREADS 8
 #define STAGE_PLACES 8
@@ -37,6 +38,8 @@ struct step {
 	uint64_t value;
 	int32_t next; /* the root id of the task that an ACT_SAMPLE switches to */
 	int32_t cpu;
+	uint8_t flags; /* of a payload */
+	uint32_t serial;
 };
 
 /* Which events the stream has. */
@@ -45,6 +48,8 @@ enum cast {
 	CAST_SCHEDSTAT,	       /* a tracer's, with sched_stat_sleep */
 	CAST_PERF_TRACEPOINTS, /* no SWITCH records, and no notes */
 	CAST_PERF_SCHEDSTAT,   /* those, with sched_stat_sleep */
+	CAST_PAYLOADS, /* an ACT_SAMPLE is a whole switch, with `value` as its enum perfring_state
+			*/
 };
 
 /* What came out, over all windows. Threads are by id. */

@@ -117,11 +117,12 @@ TEST(a_setuid_command_is_reported)
 	ASSERT_HAS(complaints, "privileged went out of view");
 }
 
-TEST(a_saved_trace_gives_the_same_report)
+TEST_EACH(a_saved_trace_gives_the_same_report, 2)
 {
 	struct stat status;
 
 	test_need_root();
+	choose_source(_i);
 	MUST_RUN("$S -o live.json --budget 200 --save saved $W mixed 1000 && $S -o again.JSON -i "
 		 "saved && cmp live.json again.JSON && "
 		 "$S -o - -f json -i - <saved | cmp live.json - && grep -q ask_slowly live.json");
@@ -131,9 +132,10 @@ TEST(a_saved_trace_gives_the_same_report)
 	ASSERT_HAS(report, "ASLEEP");
 }
 
-TEST(perf_opens_a_saved_trace_which_has_no_stack_memory)
+TEST_EACH(perf_opens_a_saved_trace_which_has_no_stack_memory, 2)
 {
 	test_need_root();
+	choose_source_but_bpf_only_on_host(_i);
 	test_need_program("perf");
 	MUST_RUN("$S -o /dev/null --save saved $W sites >/dev/null && perf evlist -v -i saved "
 		 ">report && perf script -i saved && perf report --stdio -i saved >/dev/null");

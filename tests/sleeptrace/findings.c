@@ -51,9 +51,10 @@ TEST(each_site_matches_the_programs_clock)
 	ck_assert(folded("helper;*;help;nap;*") > AT_LEAST(550));
 }
 
-TEST(the_waker_is_the_code_that_held_the_lock)
+TEST_EACH(the_waker_is_the_code_that_held_the_lock, 2)
 {
 	test_need_root();
+	choose_source_but_bpf_only_on_host(_i);
 	MUST_RUN("$TRACE -f wakeups $W sites");
 	ck_assert(folded("workload;*;wait_for_mutex;*;--;try_to_wake_up_\\[k\\];*;release_mutex;"
 			 "help;*;helper") > 200 * MILLISECOND);
@@ -101,9 +102,10 @@ TEST(a_process_is_traced_with_the_children_that_it_has)
 	ck_assert(folded("sleep;*") == 0 && folded("sh;*") > 150 * MILLISECOND);
 }
 
-TEST(a_timer_is_not_blamed_on_the_thread_that_it_interrupts)
+TEST_EACH(a_timer_is_not_blamed_on_the_thread_that_it_interrupts, 2)
 {
 	test_need_root();
+	choose_source_but_bpf_only_on_host(_i);
 	MUST_RUN("$TRACE -f wakeups $W timer 400");
 	ck_assert(folded("*;wait_for_timer;*") > AT_LEAST(200));
 	ck_assert(folded("*;wait_for_timer;*;--;*keep_spinning*") +
@@ -114,9 +116,10 @@ TEST(a_timer_is_not_blamed_on_the_thread_that_it_interrupts)
 		  (!test_in_guest() && folded("*;wait_for_timer;*;--;\\[not observed\\]") > 0));
 }
 
-TEST(all_wakers_name_outsiders_without_their_user_stacks)
+TEST_EACH(all_wakers_name_outsiders_without_their_user_stacks, 2)
 {
 	test_need_guest();
+	choose_source(_i);
 	MUST_RUN("{ until [ -e ready ]; do sleep 0.1; done; sleep 0.3; echo; sleep 1; :; } | "
 		 "$TRACE -f wakeups --wakers all -- sh -c ': >ready; read x; exec $0 disk 10' $W");
 	ck_assert_msg(folded("sh;*;--;*pipe_write*_\\[k\\];sh") > 0, "%.3000s", report);
@@ -125,9 +128,10 @@ TEST(all_wakers_name_outsiders_without_their_user_stacks)
 	ck_assert(folded("*;--;*[^]];sh") == 0);
 }
 
-TEST(states_are_told_apart)
+TEST_EACH(states_are_told_apart, 2)
 {
 	test_need_guest();
+	choose_source(_i);
 	MUST_RUN("$TRACE -f folded --state uninterruptible $W disk 20");
 	ck_assert(folded("*;wait_for_disk;*") > 0 && folded("*;wait_for_timer;*") == 0);
 	MUST_RUN("$TRACE -f folded --state interruptible $W disk 20");
@@ -168,9 +172,10 @@ static void assert_deadlock(pid_t pid, double least)
 	ck_assert(folded("*unattributed*") == 0 && folded("*\\[cut\\]*") == 0);
 }
 
-TEST(a_deadlocked_process_shows_whole_stacks_for_the_whole_window)
+TEST_EACH(a_deadlocked_process_shows_whole_stacks_for_the_whole_window, 2)
 {
 	test_need_root();
+	choose_source_but_bpf_only_on_host(_i);
 
 	const pid_t pid = start_workload("deadlock");
 
@@ -185,9 +190,10 @@ TEST(a_deadlocked_process_shows_whole_stacks_for_the_whole_window)
 	ck_assert_int_ge(strtol(answer, NULL, 10), 2);
 }
 
-TEST(a_stack_that_the_kernel_cut_is_completed)
+TEST_EACH(a_stack_that_the_kernel_cut_is_completed, 2)
 {
 	test_need_root();
+	choose_source_but_bpf_only_on_host(_i);
 	MUST_RUN("$TRACE -f folded $W buffer");
 	ck_assert_msg(
 		folded("workload;_start;*;run_buffer;read_into_fresh_buffer;*;schedule_\\[k\\]*") >
@@ -195,16 +201,18 @@ TEST(a_stack_that_the_kernel_cut_is_completed)
 		"%s", report);
 }
 
-TEST(a_thread_that_execs_is_followed_under_its_new_id)
+TEST_EACH(a_thread_that_execs_is_followed_under_its_new_id, 2)
 {
 	test_need_root();
+	choose_source(_i);
 	MUST_RUN("$TRACE -f folded $W exec");
 	assert_site("wait_for_timer", TOLERANCE);
 }
 
-TEST(in_a_pid_namespace_ids_are_local_and_wakers_are_found)
+TEST_EACH(in_a_pid_namespace_ids_are_local_and_wakers_are_found, 2)
 {
 	test_need_root();
+	choose_source_but_bpf_only_on_host(_i);
 	test_need_program("unshare");
 	if (run("unshare -pf --mount-proc true") != 0)
 		test_skip("no pid namespace can be made");
@@ -363,6 +371,27 @@ TEST(a_parallel_build_keeps_flat_memory_and_a_closed_account)
 	test_write_file(test_scratch("Makefile"), makefile, strlen(makefile));
 	test_write_file(test_scratch("unit.c"), unit, strlen(unit));
 	assert_flat_and_closed("make -srB -j8 N=$1", getenv("PERFRING_TEST_QUICK") ? 20 : 200, 3);
+}
+
+TEST(the_report_names_its_source_and_one_that_cannot_work_says_why)
+{
+	test_need_root();
+	test_need_bpf_built();
+	choose_source(0);
+	MUST_RUN("$TRACE -f json sleep 0.01");
+	ASSERT_HAS(report, "\"source\":\"perf\"");
+	ck_assert_int_eq(run("$TRACE --source bpf touch ran"), 1);
+	ASSERT_HAS(complaints, "the bpf source cannot work here");
+	ck_assert_int_ne(access(test_scratch("ran"), F_OK), 0);
+}
+
+TEST(with_bpf_each_window_is_replayed_as_it_was_live)
+{
+	choose_source(1);
+	MUST_RUN("$TRACE -f json --interval 0.1 --save saved $W names && "
+		 "$S -o again -f json --interval 0.1 -i saved && cmp report again");
+	ASSERT_HAS(report, "\"source\":\"bpf\"");
+	ASSERT_HAS(strchr(report, '\n'), "wait_for_timer");
 }
 
 TEST(without_root_times_are_exact_and_stacks_are_read_from_outside)

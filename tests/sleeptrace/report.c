@@ -3,7 +3,10 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <stdarg.h>
+#include <stddef.h>
 #include <sys/prctl.h>
 
 #include "base/host.h"
@@ -19,6 +22,39 @@ static void load(char **text, const char *name)
 	close(fd);
 }
 
+static bool source_is_chosen;
+
+/* As many containers do. Only root may set the filter, and only root could use BPF. */
+static void forbid_bpf(void)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_bpf, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	const struct sock_fprog program = { PFR_COUNT(code), code };
+
+	if (geteuid() == 0)
+		ck_assert_int_eq(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program), 0);
+}
+
+void choose_source(int with_bpf)
+{
+	source_is_chosen = true;
+	if (with_bpf)
+		test_need_bpf();
+	else
+		forbid_bpf();
+}
+
+void choose_source_but_bpf_only_on_host(int with_bpf)
+{
+	if (with_bpf)
+		test_need_host();
+	choose_source(with_bpf);
+}
+
 int run(const char *format, ...)
 {
 	char command[4096];
@@ -27,6 +63,8 @@ int run(const char *format, ...)
 	va_start(args, format);
 	vsnprintf(command, sizeof(command), format, args);
 	va_end(args);
+	if (!source_is_chosen && test_in_guest())
+		choose_source(0);
 	setenv("S", test_built("examples/sleeptrace"), 0);
 	setenv("W", test_built("tests/sleeptrace/workload"), 0);
 	free(answer);

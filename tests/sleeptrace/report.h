@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "guest/guest.h"
+#include "tracer/need-bpf.h"
 
 #define MILLISECOND 1e6
 
@@ -20,6 +20,14 @@ extern char *report, *answer, *complaints;
  * $W for the workload, and $TRACE for sleeptrace with its report going to that file.
  */
 int run(const char *format, ...) PFR_PRINTF(1);
+
+/*
+ * Without this call sleeptrace takes the best source on the host, and in a guest the best but BPF,
+ * whose programs are slow to load there. Call it before the first `run`, with a test's case: 0
+ * keeps BPF from sleeptrace, and 1 needs it.
+ */
+void choose_source(int with_bpf);
+void choose_source_but_bpf_only_on_host(int with_bpf);
 
 /* Fails the test unless the command succeeds. */
 #define MUST_RUN(...)                                                                              \

@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* The source for perf events, on the real kernel. */
-#include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <net/if.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -18,108 +15,6 @@
 
 #define DEFAULTS ((struct perfring_tracer_options){ .source = PERFRING_SOURCE_PERF })
 #define US PFR_MICROSECOND
-
-static int ends[2];
-
-static PFR_NOINLINE void send_late(int fd)
-{
-	nap(100 * MS);
-	if (write(fd, "", 1) != 1)
-		_exit(1);
-}
-
-static void *answer(void *unused)
-{
-	send_late(ends[1]);
-	return unused;
-}
-
-static PFR_NOINLINE void await_answer(void)
-{
-	pthread_t thread;
-	char byte;
-
-	await_tracer();
-	pthread_create(&thread, NULL, answer, NULL);
-	if (read(ends[0], &byte, 1) != 1)
-		_exit(1);
-	pthread_join(thread, NULL);
-}
-
-/* The test gets a network of its own. */
-static void connect_over_loopback(void)
-{
-	struct sockaddr_in address = { .sin_family = AF_INET,
-				       .sin_addr = { htonl(INADDR_LOOPBACK) } };
-	struct ifreq loopback = { .ifr_name = "lo", .ifr_flags = IFF_UP };
-	socklen_t size = sizeof(address);
-
-	ck_assert_int_eq(unshare(CLONE_NEWNET), 0);
-
-	const int listener = socket(AF_INET, SOCK_STREAM, 0);
-
-	ends[0] = socket(AF_INET, SOCK_STREAM, 0);
-	ck_assert_int_eq(ioctl(listener, SIOCSIFFLAGS, &loopback), 0);
-	ck_assert_int_eq(bind(listener, (struct sockaddr *)&address, size), 0);
-	ck_assert_int_eq(listen(listener, 1), 0);
-	ck_assert_int_eq(getsockname(listener, (struct sockaddr *)&address, &size), 0);
-	ck_assert_int_eq(connect(ends[0], (struct sockaddr *)&address, size), 0);
-	ends[1] = accept(listener, NULL, NULL);
-}
-
-TEST(the_sender_of_a_packet_over_loopback_is_the_waker)
-{
-	need_tracepoints();
-	connect_over_loopback();
-
-	const pid_t pid = trace(await_answer, DEFAULTS);
-	const struct perfring_sleep *sleep = longest_in("tcp_recvmsg");
-
-	ck_assert_int_eq(sleep->waker.kind, PERFRING_WAKER_THREAD);
-	ck_assert(sleep->waker.pid == pid && sleep->waker.tid != pid);
-	ck_assert(has_function(sleep->waker.stack, "send_late"));
-}
-
-static PFR_NOINLINE void *be_stuck(void *unused)
-{
-	pause();
-	return unused;
-}
-
-static PFR_NOINLINE void *end_soon(void *unused)
-{
-	nap(100 * MS);
-	return unused;
-}
-
-static PFR_NOINLINE void join_thread(pthread_t thread)
-{
-	pthread_join(thread, NULL);
-}
-
-static void exit_with_a_thread_stuck(void)
-{
-	pthread_t stuck, brief;
-
-	await_tracer();
-	pthread_create(&stuck, NULL, be_stuck, NULL);
-	pthread_create(&brief, NULL, end_soon, NULL);
-	join_thread(brief);
-}
-
-TEST(a_sleep_that_its_process_ends_has_no_waker)
-{
-	need_tracepoints();
-	trace(exit_with_a_thread_stuck, DEFAULTS);
-	ck_assert_int_eq(longest_in("be_stuck")->ending, PERFRING_ENDING_EXIT);
-	ck_assert_int_eq(longest_in("be_stuck")->waker.kind, PERFRING_WAKER_UNOBSERVED);
-	/* One thread's exit wakes its joiner like any other waker. */
-	ck_assert_int_eq(longest_in("join_thread")->ending, PERFRING_ENDING_WOKEN);
-	ck_assert(found.windows.items[0].from_tracer && !found.windows.items[0].wakers_declined);
-
-	trace(await_tracer, (struct perfring_tracer_options){ .wakers = PERFRING_WAKERS_NONE });
-	ck_assert(found.windows.items[0].wakers_declined);
-}
 
 /* Reading /dev/zero offers the CPU to others after each page, whatever the kernel's preemption. */
 static void *spin_in_kernel(void *unused)
@@ -208,34 +103,6 @@ TEST_EACH(rings_have_the_sizes_that_the_manual_gives, 2)
 	else
 		ck_assert_uint_eq(size, most);
 	finish_trace(tracer);
-}
-
-static int there[2], back[2];
-
-static void *echo(void *unused)
-{
-	char byte;
-
-	while (read(there[0], &byte, 1) == 1 && write(back[1], &byte, 1) == 1)
-		continue;
-	return unused;
-}
-
-static void start_echo(void)
-{
-	pthread_t thread;
-
-	if (pipe(there) < 0 || pipe(back) < 0)
-		_exit(1);
-	pthread_create(&thread, NULL, echo, NULL);
-}
-
-static void ping(void)
-{
-	char byte = 0;
-
-	if (write(there[1], &byte, 1) != 1 || read(back[0], &byte, 1) != 1)
-		_exit(1);
 }
 
 static uint64_t *calm_since;
@@ -456,13 +323,6 @@ TEST(sched_switch_alone_measures_a_sleep)
 	ck_assert(is_found);
 }
 
-static void set_online(int cpu, bool is_online)
-{
-	ck_assert_int_eq(
-		test_shell(NULL, "echo %d >/sys/devices/system/cpu/cpu%d/online", is_online, cpu),
-		0);
-}
-
 static void spin_on_cpu_1(void)
 {
 	cpu_set_t cpus;
@@ -484,8 +344,10 @@ TEST_EACH(a_spinner_on_a_cpu_that_comes_online_is_never_said_to_be_off_it, 2)
 	set_online(1, false);
 
 	const pid_t pid = start_subject(spin_on_cpu_1);
-	struct perfring_tracer *tracer =
-		begin_trace(pid, (struct perfring_tracer_options){ .cpu_wide = _i }, 0);
+	struct perfring_tracer *tracer = begin_trace(
+		pid,
+		(struct perfring_tracer_options){ .source = PERFRING_SOURCE_PERF, .cpu_wide = _i },
+		0);
 
 	set_online(1, true);
 	finish_trace(tracer);

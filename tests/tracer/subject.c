@@ -1,11 +1,16 @@
 // SPDX-License-Identifier: MIT
 #include "tracer/subject.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <net/if.h>
+#include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stddef.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -59,7 +64,12 @@ static int on_sleep(const struct perfring_sleep *sleep, void *unused)
 	(void)unused;
 	if (sleep->basis == PERFRING_BASIS_SKIPPED)
 		return 0;
-	return PFR_VECTOR_PUSH(&found.sleeps, *sleep) ? 0 : -ENOMEM;
+
+	struct perfring_sleep copy = *sleep;
+
+	if (sleep->waker.name)
+		copy.waker.name = strdup(sleep->waker.name);
+	return PFR_VECTOR_PUSH(&found.sleeps, copy) ? 0 : -ENOMEM;
 }
 
 static int on_thread(const struct perfring_thread *thread, void *unused)
@@ -86,6 +96,8 @@ void open_join(uint64_t interval)
 
 	perfring_sleeps_free(found.join);
 	perfring_system_free(found.system);
+	PFR_FOR_EACH(sleep, &found.sleeps)
+		free((void *)(uintptr_t)sleep->waker.name);
 	found.sleeps.count = 0;
 	found.threads.count = 0;
 	found.windows.count = 0;
@@ -93,19 +105,24 @@ void open_join(uint64_t interval)
 	ASSERT_OK(perfring_sleeps_new(&found.join, found.system, &options, &test_error));
 }
 
-struct perfring_tracer *begin_trace(pid_t pid, struct perfring_tracer_options options,
-				    uint64_t interval)
+struct perfring_tracer *begin_trace_of(struct perfring_tracer_options options, uint64_t interval)
 {
 	struct perfring_tracer *tracer;
 
 	options.size = sizeof(options);
-	options.processes = &pid;
-	options.process_count = 1;
 	open_join(interval);
 	await_subject();
 	ASSERT_OK(perfring_tracer_new(&tracer, found.join, &options, &test_error));
 	ck_assert_int_eq(write(go[1], "", 1), 1);
 	return tracer;
+}
+
+struct perfring_tracer *begin_trace(pid_t pid, struct perfring_tracer_options options,
+				    uint64_t interval)
+{
+	options.processes = &pid;
+	options.process_count = 1;
+	return begin_trace_of(options, interval);
 }
 
 void finish_trace(struct perfring_tracer *tracer)
@@ -167,6 +184,7 @@ struct perfring_thread totals_of(pid_t tid)
 		sum.asleep += thread->asleep;
 		sum.waiting += thread->waiting;
 		sum.unknown += thread->unknown;
+		sum.sleeps += thread->sleeps;
 		sum.preemptions += thread->preemptions;
 	}
 	return sum;
@@ -178,6 +196,66 @@ void nap(uint64_t nanoseconds)
 					 (long)(nanoseconds % PFR_SECOND) };
 
 	nanosleep(&length, NULL);
+}
+
+static int there[2], back[2];
+
+static void *echo(void *unused)
+{
+	char byte;
+
+	while (read(there[0], &byte, 1) == 1 && write(back[1], &byte, 1) == 1)
+		continue;
+	return unused;
+}
+
+void start_echo(void)
+{
+	pthread_t thread;
+
+	if (pipe(there) < 0 || pipe(back) < 0)
+		_exit(1);
+	pthread_create(&thread, NULL, echo, NULL);
+}
+
+void ping(void)
+{
+	char byte = 0;
+
+	if (write(there[1], &byte, 1) != 1 || read(back[0], &byte, 1) != 1)
+		_exit(1);
+}
+
+void connect_over_loopback(int ends[2])
+{
+	struct sockaddr_in address = { .sin_family = AF_INET,
+				       .sin_addr = { htonl(INADDR_LOOPBACK) } };
+	struct ifreq loopback = { .ifr_name = "lo", .ifr_flags = IFF_UP };
+	socklen_t size = sizeof(address);
+
+	ck_assert_int_eq(unshare(CLONE_NEWNET), 0);
+
+	const int listener = socket(AF_INET, SOCK_STREAM, 0);
+
+	ends[0] = socket(AF_INET, SOCK_STREAM, 0);
+	ck_assert_int_eq(ioctl(listener, SIOCSIFFLAGS, &loopback), 0);
+	ck_assert_int_eq(bind(listener, (struct sockaddr *)&address, size), 0);
+	ck_assert_int_eq(listen(listener, 1), 0);
+	ck_assert_int_eq(getsockname(listener, (struct sockaddr *)&address, &size), 0);
+	ck_assert_int_eq(connect(ends[0], (struct sockaddr *)&address, size), 0);
+	ends[1] = accept(listener, NULL, NULL);
+}
+
+void set_online(int cpu, bool is_online)
+{
+	ck_assert_int_eq(
+		test_shell(NULL, "echo %d >/sys/devices/system/cpu/cpu%d/online", is_online, cpu),
+		0);
+}
+
+size_t may_be_missed(size_t count)
+{
+	return test_in_guest() ? 0 : 2 + count / 50;
 }
 
 void forbid_perf_events(void)

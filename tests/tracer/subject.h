@@ -7,11 +7,11 @@
 
 #include "base/clock.h"
 #include "base/vector.h"
-#include "guest/guest.h"
+#include "tracer/need-bpf.h"
 
 #define MS PFR_MILLISECOND
 
-/* The names in these are no longer valid. */
+/* Of the names in these, only those of wakers are still valid. */
 extern struct found {
 	struct perfring_system *system;
 	struct perfring_sleeps *join;
@@ -39,6 +39,9 @@ void open_join(uint64_t interval);
 struct perfring_tracer *begin_trace(pid_t pid, struct perfring_tracer_options options,
 				    uint64_t interval);
 
+/* The same, for `options` that name their own targets. */
+struct perfring_tracer *begin_trace_of(struct perfring_tracer_options options, uint64_t interval);
+
 /* Runs the tracer to its end, frees it, and finishes the join. */
 void finish_trace(struct perfring_tracer *tracer);
 
@@ -55,6 +58,18 @@ const struct perfring_sleep *longest_in(const char *function);
 struct perfring_thread totals_of(pid_t tid);
 
 void nap(uint64_t nanoseconds);
+
+/* Two threads of a subject: each `ping` waits for the answer of the one that `start_echo` made. */
+void start_echo(void);
+void ping(void);
+
+/* Gives the test a network of its own, and both ends of a TCP connection in it. */
+void connect_over_loopback(int ends[2]);
+
+/* Of `count` events. Some hosts' kernels do not run BPF programs at every switch. */
+size_t may_be_missed(size_t count);
+
+void set_online(int cpu, bool is_online);
 
 /* From now on perf_event_open fails in this process, as it does in many containers. */
 void forbid_perf_events(void);
