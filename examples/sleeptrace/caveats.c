@@ -161,6 +161,11 @@ static void explain_filters(struct list *list, const struct findings *findings,
 	if (findings->row_count == 0 && options->thread_filter_count > 0)
 		add(list, "No thread matches --thread, which takes a whole name; * stands for any "
 			  "part of one.");
+	else if (options->join.interval_ns &&
+		 (options->join.shortest_ns || options->join.longest_ns))
+		add(list,
+		    "--min and --max judge a sleep's whole length. One that spans reports is held "
+		    "back until it passes, and then shown in parts.");
 	else if (findings->site_count == 0 && is_filtered && has_slept(findings))
 		add(list,
 		    "There was no sleep to show: --state, --min or --max leaves them all out.");

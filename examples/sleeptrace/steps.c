@@ -26,6 +26,11 @@ static const char *const system_libraries[] = {
 	"libc.", "libc-", "libpthread", "libstdc++", "libc++", "ld-", "[vdso]", NULL,
 };
 
+/* Standard libraries that are compiled into the program. */
+static const char *const standard_functions[] = {
+	"std::", "core::", "alloc::", "<std::", "<core::", "<alloc::", "runtime.", NULL,
+};
+
 static bool starts_with_any(const char *text, const char *const *prefixes)
 {
 	for (; *prefixes; prefixes++)
@@ -106,11 +111,35 @@ static const struct step *first_named(const struct path *path, size_t at)
 	return NULL;
 }
 
+/* Returns the innermost named step that the program's authors wrote, or else any in its files. */
+static const struct step *own_place(const struct path *path)
+{
+	const struct step *standard = NULL;
+
+	for (size_t at = path->user_depth; at-- > 0;) {
+		const struct step *step = &path->steps[at];
+
+		if (!is_own(step) || !has_name(step))
+			continue;
+		/* These say less than a standard function does. */
+		if (standard &&
+		    (strcmp(step->name, "main") == 0 || strcmp(step->name, "_start") == 0))
+			break;
+		if (!starts_with_any(step->name, standard_functions))
+			return step;
+		if (!standard)
+			standard = step;
+	}
+	return standard;
+}
+
 struct headline path_headline(const struct path *path)
 {
-	for (size_t at = path->user_depth; at-- > 0;)
-		if (is_own(&path->steps[at]) && has_name(&path->steps[at]))
-			return (struct headline){ &path->steps[at], first_named(path, at + 1) };
+	const struct step *place = own_place(path);
+
+	if (place)
+		return (struct headline){ place,
+					  first_named(path, (size_t)(place - path->steps) + 1) };
 	return (struct headline){ &path->steps[telling_depth(path) - 1], NULL };
 }
 

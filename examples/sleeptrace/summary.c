@@ -2,8 +2,11 @@
 #include "summary.h"
 
 #include <fnmatch.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include <perfring/report.h>
 
 #include "failure.h"
 #include "table.h"
@@ -18,6 +21,7 @@ struct summary {
 	const struct options *options;
 	struct table groups, sites, wakers, rows;
 	struct group *recent_groups[RECENT_GROUPS];
+	void *matched_threads; /* a tsearch tree of the ids whose sleeps --thread has let through */
 	struct paths *paths;
 	struct findings findings;
 };
@@ -138,6 +142,11 @@ void summary_reset(struct summary *summary)
 	paths_reset(summary->paths);
 }
 
+static void keep_key(void *key)
+{
+	(void)key;
+}
+
 void summary_free(struct summary *summary)
 {
 	if (!summary)
@@ -147,6 +156,7 @@ void summary_free(struct summary *summary)
 	table_free(&summary->sites);
 	table_free(&summary->wakers);
 	table_free(&summary->rows);
+	tdestroy(summary->matched_threads, keep_key);
 	paths_free(summary->paths);
 	free(summary);
 }
@@ -159,8 +169,17 @@ static bool matches_thread(const char *filter, int32_t tid, const char *name)
 		return true;
 	if (!name)
 		return false;
-	return fnmatch(filter, name, FNM_CASEFOLD) == 0 ||
-	       strncasecmp(filter, name, LONGEST_THREAD_NAME) == 0;
+	if (fnmatch(filter, name, FNM_CASEFOLD) == 0 ||
+	    strncasecmp(filter, name, LONGEST_THREAD_NAME) == 0)
+		return true;
+
+	/* People copy a name from the report, where some bytes are escaped. */
+	char printed[4 * LONGEST_THREAD_NAME + 1];
+
+	if (!strchr(filter, '\\') || strlen(name) > LONGEST_THREAD_NAME)
+		return false;
+	perfring_text_escape(printed, name);
+	return strcasecmp(filter, printed) == 0;
 }
 
 static bool wants_thread(const struct options *options, int32_t tid, const char *name)
@@ -169,6 +188,16 @@ static bool wants_thread(const struct options *options, int32_t tid, const char 
 		if (matches_thread(options->thread_filters[i], tid, name))
 			return true;
 	return options->thread_filter_count == 0;
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+	return ((uintptr_t)left > (uintptr_t)right) - ((uintptr_t)left < (uintptr_t)right);
+}
+
+static const void *key_of(int32_t tid)
+{
+	return (const void *)(uintptr_t)(uint32_t)tid;
 }
 
 /* Whether --state might have selected a sleep, had its state been known. */
@@ -298,6 +327,9 @@ int summary_add_sleep(struct summary *summary, const struct perfring_sleep *slee
 		return 0;
 	if (!wants_thread(options, sleep->tid, sleep->name))
 		return 0;
+	if (options->thread_filter_count > 0 &&
+	    !tsearch(key_of(sleep->tid), &summary->matched_threads, compare_keys))
+		return out_of_memory(error);
 	if (!(options->states & STATE_BIT(sleep->state))) {
 		if (!is_skipped && may_be_wanted(options, sleep->state))
 			summary->findings.stateless += sleep->duration;
@@ -317,7 +349,12 @@ int summary_add_sleep(struct summary *summary, const struct perfring_sleep *slee
 int summary_add_thread(struct summary *summary, const struct perfring_thread *thread,
 		       struct perfring_error *error)
 {
-	if (!wants_thread(summary->options, thread->tid, thread->name))
+	/* A thread's totals come under its last name, and its sleeps under the names of their time.
+	 */
+	const bool had_the_name =
+		tdelete(key_of(thread->tid), &summary->matched_threads, compare_keys);
+
+	if (!had_the_name && !wants_thread(summary->options, thread->tid, thread->name))
 		return 0;
 
 	const bool has_room = summary->rows.count < MOST_ROWS;

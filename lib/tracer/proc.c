@@ -391,6 +391,9 @@ static int attach_process(struct proc_source *source, pid_t id, struct perfring_
 
 	if (pid < 0)
 		return pid;
+	if (id && pid != id)
+		return PFR_FAIL(error, EINVAL, "%d is not a process but a thread of process %d", id,
+				pid);
 	if (source->trace->options.children == PERFRING_CHILDREN_NEW) {
 		const int ret = leave_out_children(source, pid, error);
 
