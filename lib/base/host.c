@@ -6,10 +6,14 @@
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/vector.h"
+
+/* A status file lists up to 65,536 groups. */
+#define STATUS_LIMIT (1U << 20)
 
 static const char *root(const char *variable, const char *usual)
 {
@@ -84,6 +88,49 @@ ssize_t pfr_read_all(int fd, size_t limit, char **text)
 	bytes.items[bytes.count] = '\0';
 	*text = bytes.items;
 	return (ssize_t)bytes.count;
+}
+
+/* The NSpid line has an id for each namespace, from that of /proc down to the task's own. */
+static bool has_several_ids(const char *status)
+{
+	const char *line = strstr(status, "\nNSpid:\t");
+
+	if (!line)
+		return false;
+
+	const char *first = line + strlen("\nNSpid:\t");
+
+	return first[strcspn(first, "\t\n")] == '\t';
+}
+
+/* Where the caller has no id at all, "self" is a link to nowhere. */
+static bool has_dangling_self(void)
+{
+	const int link = pfr_open(O_PATH | O_NOFOLLOW, "%s/self", pfr_procfs());
+	char target;
+	const bool dangles = link >= 0 && readlinkat(link, "", &target, 1) < 0 && errno == ENOENT;
+
+	pfr_close(link);
+	return dangles;
+}
+
+int pfr_check_procfs(struct perfring_error *error)
+{
+	const int fd = pfr_open(O_RDONLY, "%s/self/status", pfr_procfs());
+	char *status = NULL;
+	const ssize_t length = fd < 0 ? fd : pfr_read_all(fd, STATUS_LIMIT, &status);
+	const bool is_foreign =
+		status ? has_several_ids(status) : length == -ENOENT && has_dangling_self();
+
+	pfr_close(fd);
+	free(status);
+	if (is_foreign)
+		return PFR_FAIL(
+			error, EXDEV,
+			"%s is of another pid namespace; mount this one's there, as unshare "
+			"--mount-proc does, or name it in PERFRING_PROCFS",
+			pfr_procfs());
+	return length == -ENOMEM ? PFR_NO_MEMORY(error) : 0;
 }
 
 static __attribute__((format(printf, 3, 0))) ssize_t read_start(char *text, size_t capacity,

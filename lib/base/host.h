@@ -12,6 +12,9 @@
 const char *pfr_procfs(void);
 const char *pfr_sysfs(void);
 
+/* Fails with -EXDEV if /proc is of another pid namespace, where the ids mean other tasks. */
+int pfr_check_procfs(struct perfring_error *error);
+
 /* Opens a formatted path, close-on-exec. Returns the descriptor or a negative errno. */
 int pfr_open(int flags, const char *format, ...) PFR_PRINTF(2);
 

@@ -37,6 +37,7 @@ struct pfr_descriptors {
 	struct pfr_repeats *repeats;
 	struct pfr_filter *filter;
 	struct pfr_event_set *sets;
+	struct pfr_uprobes *uprobes;
 
 	bool has_task_sets;
 	struct pfr_cpus task_cpus; /* those that every task's set is open on */
@@ -99,6 +100,7 @@ void pfr_descriptors_free(struct pfr_descriptors *descriptors)
 		descriptors->sets = set->next;
 		free_set(set);
 	}
+	pfr_uprobes_free(descriptors->uprobes);
 	pfr_table_free(&descriptors->closed_values);
 	pfr_table_free(&descriptors->closed_losses);
 	free(descriptors);
@@ -123,9 +125,9 @@ static bool is_selected(const struct pfr_plan *plan, const struct pfr_scope *sco
 		return scope->selection == PFR_SELECT_SYSTEM_WIDE;
 	switch (scope->selection) {
 	case PFR_SELECT_TARGET_EVENTS:
-		return !event->is_probe || !scope->inherit;
+		return !pfr_plan_follows(plan, event) || !scope->inherit;
 	case PFR_SELECT_PROBES:
-		return event->is_probe;
+		return pfr_plan_follows(plan, event);
 	case PFR_SELECT_SIDE_BAND:
 		return (int)leader == pfr_plan_side_band(plan);
 	default:
@@ -163,22 +165,36 @@ static struct perfring_attr attr_to_open(const struct opening *opening, size_t e
 	return attr;
 }
 
+/* Returns the descriptor. */
+static int open_in_scope(const struct opening *opening, const struct descriptor *made,
+			 struct perfring_attr attr, int group_fd, unsigned long flags)
+{
+	const struct pfr_scope *scope = opening->scope;
+	struct perfring_error *error = opening->error;
+
+	if (scope->descendants)
+		return pfr_descendants_open(scope->descendants, &attr, made->cpu, group_fd, flags,
+					    error);
+	if (scope->inherit && pfr_plan_converts(opening->all->plan, made->planned)) {
+		const int ret = pfr_uprobes_convert(&opening->all->uprobes, &attr, error);
+
+		if (ret < 0)
+			return ret;
+	}
+	if (scope->is_cgroup)
+		flags |= PERF_FLAG_PID_CGROUP;
+	return perfring_event_open(&attr, scope->pid, made->cpu, group_fd, flags, error);
+}
+
 /* Appends a descriptor to the set. */
 static int open_one(const struct opening *opening, size_t event, const struct perfring_attr *attr,
 		    int cpu, int group_fd, unsigned long flags)
 {
-	const struct pfr_scope *scope = opening->scope;
 	struct perfring_error *error = opening->error;
 	struct descriptor made = { pfr_plan_event(opening->all->plan, event),
 				   .event = (uint32_t)event, .cpu = cpu };
 
-	if (scope->is_cgroup)
-		flags |= PERF_FLAG_PID_CGROUP;
-	if (scope->descendants)
-		made.fd =
-			pfr_descendants_open(scope->descendants, attr, cpu, group_fd, flags, error);
-	else
-		made.fd = perfring_event_open(attr, scope->pid, cpu, group_fd, flags, error);
+	made.fd = open_in_scope(opening, &made, *attr, group_fd, flags);
 	if (made.fd < 0)
 		return made.fd;
 
@@ -285,6 +301,12 @@ static int open_group_for_task(const struct opening *opening, struct pfr_group g
 	return 0;
 }
 
+static bool inherits_uprobes(const struct pfr_plan *plan, const struct pfr_scope *scope)
+{
+	return scope->selection == PFR_SELECT_TARGET_EVENTS && scope->inherit &&
+	       pfr_plan_return_uprobe(plan);
+}
+
 /*
  * A task and its child may swap their events at a switch. Then a new member cannot join its leader,
  * and whichever exits with the originals writes no READ. One event that is not inherited, a pin,
@@ -294,6 +316,8 @@ static bool needs_pin(const struct pfr_plan *plan, const struct pfr_scope *scope
 {
 	if (scope->selection == PFR_SELECT_SIDE_BAND)
 		return pfr_plan_side_band(plan) < 0;
+	if (inherits_uprobes(plan, scope))
+		return true;
 	for (size_t i = 0; scope->inherit && i < pfr_plan_count(plan); i++)
 		if (pfr_plan_event(plan, i)->attr->inherit_stat)
 			return true;
@@ -308,6 +332,9 @@ static int open_pin(const struct opening *opening)
 				      .exclude_kernel = 1,
 				      .name = "dummy" };
 
+	/* Where swaps cannot be forbidden, the uprobes are refused with the reason. */
+	if (inherits_uprobes(opening->all->plan, opening->scope) && pfr_can_forbid_swaps())
+		pfr_attr_forbid_swaps(&attr);
 	opening->set->pin_fd =
 		perfring_event_open(&attr, opening->scope->pid, -1, -1, 0, opening->error);
 	return PFR_MIN(opening->set->pin_fd, 0);

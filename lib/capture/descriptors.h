@@ -13,9 +13,10 @@ struct pfr_event_set;
 
 /* Which of the planned events a set has. */
 enum pfr_selection {
-	PFR_SELECT_TARGET_EVENTS, /* all but the system-wide ones and, if inherited, the probes */
+	PFR_SELECT_TARGET_EVENTS, /* all but the system-wide ones and, if inherited,
+				     PFR_SELECT_PROBES */
 	PFR_SELECT_SYSTEM_WIDE,
-	PFR_SELECT_PROBES,
+	PFR_SELECT_PROBES, /* as pfr_plan_follows tells */
 	PFR_SELECT_SIDE_BAND,
 };
 

@@ -111,6 +111,10 @@ int pfr_plan_add(struct pfr_plan *plan, const struct perfring_attr *given, void 
 	if (ret < 0)
 		return ret;
 	entry.event.is_probe = ret > 0;
+	ret = pfr_uprobe_kind(&attr, error);
+	if (ret < 0)
+		return ret;
+	entry.event.uprobe = (enum pfr_uprobe_kind)ret;
 	ret = pfr_attr_narrow_to_cores(&attr, error);
 	if (ret < 0)
 		return ret;
@@ -164,6 +168,31 @@ int pfr_plan_configure(struct pfr_plan *plan, size_t index,
 	}
 	plan->entries.items[index].event.options = options;
 	return 0;
+}
+
+const struct pfr_planned_event *pfr_plan_return_uprobe(const struct pfr_plan *plan)
+{
+	PFR_FOR_EACH_GROUP(group, plan) {
+		if (pfr_plan_event(plan, group.first)->options.system_wide)
+			continue;
+		for (size_t i = group.first; i < group.end; i++) {
+			const struct pfr_planned_event *event = pfr_plan_event(plan, i);
+
+			if (event->uprobe == PFR_RETURN_UPROBE && !event->options.emitted)
+				return event;
+		}
+	}
+	return NULL;
+}
+
+bool pfr_plan_converts(const struct pfr_plan *plan, const struct pfr_planned_event *event)
+{
+	return event->uprobe != PFR_NO_UPROBE && pfr_plan_return_uprobe(plan);
+}
+
+bool pfr_plan_follows(const struct pfr_plan *plan, const struct pfr_planned_event *event)
+{
+	return event->is_probe && !pfr_plan_converts(plan, event);
 }
 
 void pfr_plan_set_paused(struct pfr_plan *plan, size_t index, bool paused)

@@ -7,6 +7,7 @@
 
 #include "base/cpus.h"
 #include "capture/notices.h"
+#include "event/uprobes.h"
 
 #define PFR_LANES 4U
 
@@ -16,7 +17,8 @@ struct pfr_planned_event {
 	const struct perfring_attr *attr;
 	const struct perfring_layout *layout;
 	struct perfring_capture_event_options options;
-	bool is_probe; /* a kprobe or uprobe, which a task cannot inherit */
+	bool is_probe; /* a kprobe or uprobe, which a task cannot inherit as it is */
+	enum pfr_uprobe_kind uprobe;
 };
 
 /* The events are declared in `stream`, under the same indexes. */
@@ -46,6 +48,15 @@ int pfr_plan_check_index(const struct pfr_plan *plan, size_t index, struct perfr
 
 /* The index of the event that gives FORK, EXIT, COMM and MMAP2 records, or -1. */
 int pfr_plan_side_band(const struct pfr_plan *plan);
+
+/* The first return uprobe among the targets' events, or NULL. */
+const struct pfr_planned_event *pfr_plan_return_uprobe(const struct pfr_plan *plan);
+
+/* Whether tasks inherit the event as a tracepoint: see event/uprobes.h. */
+bool pfr_plan_converts(const struct pfr_plan *plan, const struct pfr_planned_event *event);
+
+/* Whether it is a probe that follows new tasks from every CPU: see event/descendants.h. */
+bool pfr_plan_follows(const struct pfr_plan *plan, const struct pfr_planned_event *event);
 
 /* Whether descriptors that are opened from now on start disabled. */
 void pfr_plan_set_paused(struct pfr_plan *plan, size_t index, bool paused);

@@ -258,6 +258,27 @@ static int open_cpu_wide(struct pfr_targets *targets, struct perfring_error *err
 	return ret;
 }
 
+/* Events on whole CPUs or on a cgroup put their probes into every process. */
+static int refuse_return_uprobe(const struct pfr_targets *targets, struct perfring_error *error)
+{
+	const struct pfr_planned_event *event = pfr_plan_return_uprobe(targets->parts->plan);
+
+	if (!event || targets->is_system)
+		return 0;
+	return PFR_FAIL(
+		error, EINVAL,
+		"%s: on a cgroup or with cpu_wide, a return uprobe could crash processes that "
+		"are not targets; attach to processes, without cpu_wide",
+		event->attr->name);
+}
+
+static int open_cpu_wide_for_process(struct pfr_targets *targets, struct perfring_error *error)
+{
+	const int ret = refuse_return_uprobe(targets, error);
+
+	return ret < 0 ? ret : open_cpu_wide(targets, error);
+}
+
 /* Returns whether the targets' events have a probe that must follow new threads and children. */
 static int has_inherited_probe(const struct pfr_capture_parts *parts, struct perfring_error *error)
 {
@@ -271,14 +292,14 @@ static int has_inherited_probe(const struct pfr_capture_parts *parts, struct per
 			leader = event;
 		if (event->options.emitted || leader->options.system_wide)
 			continue;
-		if (event->is_probe != leader->is_probe)
+		if (pfr_plan_follows(parts->plan, event) != pfr_plan_follows(parts->plan, leader))
 			return PFR_FAIL(
 				error, EINVAL,
 				"%s: a probe that follows new threads and children can share "
 				"a group only with other probes; split the group, or set "
 				"no_inherit",
 				event->attr->name);
-		found |= event->is_probe;
+		found |= pfr_plan_follows(parts->plan, event);
 	}
 	return found;
 }
@@ -295,6 +316,11 @@ static int open_inherited_probes(struct pfr_targets *targets, struct perfring_er
 		return ret;
 	if (!targets->descendants) {
 		ret = pfr_descendants_new(&targets->descendants, error);
+		if (ret < 0)
+			return ret;
+	}
+	if (targets->parts->options.no_children) {
+		ret = pfr_descendants_leave_out_children(targets->descendants, error);
 		if (ret < 0)
 			return ret;
 	}
@@ -365,7 +391,7 @@ static int start_command(struct pfr_targets *targets, struct perfring_command *c
 	int ret;
 
 	if (is_cpu_wide || targets->has_cpu_wide)
-		ret = open_cpu_wide(targets, error);
+		ret = open_cpu_wide_for_process(targets, error);
 	else
 		ret = open_command(targets, pid, set, error);
 	if (ret == -ESRCH)
@@ -417,7 +443,7 @@ static int attach_cpu_wide(struct pfr_targets *targets, pid_t pid, pfr_pids *att
 		return PFR_FAIL(error, EINVAL,
 				"a process cannot be attached CPU-wide beside a cgroup");
 
-	int ret = open_cpu_wide(targets, error);
+	int ret = open_cpu_wide_for_process(targets, error);
 
 	if (ret < 0)
 		return ret;
@@ -568,8 +594,14 @@ static int open_cgroup(struct pfr_targets *targets, int fd, struct perfring_erro
 		return PFR_FAIL(error, EINVAL,
 				"a cgroup cannot join targets that were attached CPU-wide");
 
-	const int ret = prepare(targets, error);
+	int ret = refuse_return_uprobe(targets, error);
 
+	if (ret < 0)
+		return ret;
+	ret = pfr_check_procfs(error);
+	if (ret < 0)
+		return ret;
+	ret = prepare(targets, error);
 	if (ret < 0)
 		return ret;
 	expect_overlap(targets);
@@ -599,8 +631,11 @@ int pfr_targets_attach_cgroup(struct pfr_targets *targets, const char *path,
 
 int pfr_targets_attach_system(struct pfr_targets *targets, struct perfring_error *error)
 {
-	int ret = prepare(targets, error);
+	int ret = pfr_check_procfs(error);
 
+	if (ret < 0)
+		return ret;
+	ret = prepare(targets, error);
 	if (ret < 0)
 		return ret;
 

@@ -16,6 +16,7 @@
 #include "event/descendants.h"
 #include "event/placement.h"
 #include "event/syscall.h"
+#include "event/uprobes.h"
 #include "event/user_read.h"
 
 #define OPEN_ATTEMPTS 200
@@ -60,6 +61,7 @@ struct perfring_counters {
 	PFR_VECTOR(struct group) groups;
 	PFR_VECTOR(uint64_t) words;	     /* room for the longest read */
 	struct pfr_descendants *descendants; /* NULL without an inherited probe */
+	struct pfr_uprobes *uprobes;	     /* NULL without an inherited return uprobe */
 	struct pfr_hotplug *hotplug;	     /* NULL unless some event needs each CPU */
 	struct pfr_cpus counted_cpus;	     /* those on which such events still count */
 };
@@ -124,6 +126,17 @@ static int map_page(struct descriptor *descriptor, const struct perfring_attr *a
 	return 0;
 }
 
+static int make_inheritable(struct perfring_counters *counters, struct perfring_attr *attr,
+			    struct perfring_error *error)
+{
+	const int kind = pfr_uprobe_kind(attr, error);
+
+	if (kind < 0 || kind == PFR_NO_UPROBE)
+		return kind;
+	pfr_attr_forbid_swaps(attr);
+	return pfr_uprobes_convert(&counters->uprobes, attr, error);
+}
+
 /* Appends a descriptor, for which there is room. */
 static int open_member(struct perfring_counters *counters, const struct pfr_placement *placement,
 		       size_t index, int leader_fd, struct perfring_error *error)
@@ -135,6 +148,12 @@ static int open_member(struct perfring_counters *counters, const struct pfr_plac
 	struct perfring_attr attr = counting_attr(counters, placement, index);
 	int fd;
 
+	if (placement->inherit) {
+		const int ret = make_inheritable(counters, &attr, error);
+
+		if (ret < 0)
+			return ret;
+	}
 	if (reads_in_user_space)
 		pfr_user_read_request(&attr);
 	if (placement->place == PFR_ON_DESCENDANTS)
@@ -352,6 +371,7 @@ void perfring_counters_free(struct perfring_counters *counters)
 	if (!counters)
 		return;
 	close_from(counters, 0);
+	pfr_uprobes_free(counters->uprobes);
 	pfr_hotplug_free(counters->hotplug);
 	pfr_descendants_free(counters->descendants);
 	free(counters->events.items);

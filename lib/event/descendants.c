@@ -41,14 +41,17 @@ static int bpf_failed(int result, struct perfring_error *error)
 
 int pfr_descendants_new(struct pfr_descendants **descendants, struct perfring_error *error)
 {
-	struct pfr_descendants *made = calloc(1, sizeof(*made));
+	int ret = pfr_check_procfs(error);
 
 	*descendants = NULL;
+	if (ret < 0)
+		return ret;
+
+	struct pfr_descendants *made = calloc(1, sizeof(*made));
+
 	if (!made)
 		return PFR_NO_MEMORY(error);
-
-	const int ret = pfr_follower_start(&made->follower);
-
+	ret = pfr_follower_start(&made->follower);
 	if (ret < 0) {
 		free(made);
 		return bpf_failed(ret, error);
@@ -83,6 +86,15 @@ int pfr_descendants_stop_waiting(struct pfr_descendants *descendants, struct per
 	struct pfr_follower_settings settings = descendants->settings;
 
 	settings.ignores_exec = true;
+	return change_settings(descendants, &settings, error);
+}
+
+int pfr_descendants_leave_out_children(struct pfr_descendants *descendants,
+				       struct perfring_error *error)
+{
+	struct pfr_follower_settings settings = descendants->settings;
+
+	settings.leaves_out_children = true;
 	return change_settings(descendants, &settings, error);
 }
 

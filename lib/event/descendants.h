@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Inheritance for probes. The kernel's own makes fork fail in the target, and a probe defined in
- * tracefs would outlive a tracer that is killed. So the probe is opened CPU-wide, and a BPF program
+ * tracefs needs more (see uprobes.h). So the probe is opened CPU-wide, and a BPF program
  * passes only the hits of some tasks, the roots, and of their descendants. All of that lives in
  * descriptors.
  */
@@ -28,6 +28,10 @@ int pfr_descendants_add_thread(struct pfr_descendants *descendants, pid_t tid, b
 
 /* Call it when a process has exited, since its id may be reused. Its descendants stay. */
 void pfr_descendants_remove_process(struct pfr_descendants *descendants, pid_t pid);
+
+/* Follows new threads only. Call it before the first root is added. */
+int pfr_descendants_leave_out_children(struct pfr_descendants *descendants,
+				       struct perfring_error *error);
 
 /* Passes the hits of tasks that still wait for their exec, too. */
 int pfr_descendants_stop_waiting(struct pfr_descendants *descendants, struct perfring_error *error);

@@ -6,6 +6,7 @@
  */
 #include "event/descendants_bpf.h"
 
+#include <sched.h>
 #include <unistd.h>
 
 #include "base/compiler.h"
@@ -43,6 +44,7 @@ enum {
 	TRY_PROCESS,
 	ROOT_MOVED,
 	STATE_KNOWN,
+	RELATED,
 	UNRELATED,
 	STORED,
 	END
@@ -157,6 +159,15 @@ static void on_new_task(struct pfr_bpf_code *code, const struct pfr_follower *ma
 	find_state(code, maps);
 	take_argument(code);
 	pfr_bpf_jump_if(code, STATE, BPF_JEQ, PFR_TASK_UNRELATED, UNRELATED);
+	pfr_bpf_point_at_value(code, ARG1, maps->settings);
+	pfr_bpf_load(code, BPF_DW, RESULT, ARG1, SETTING(leaves_out_children));
+	pfr_bpf_jump_if(code, RESULT, BPF_JEQ, 0, RELATED);
+	/* The second argument has the flags of clone(2). */
+	pfr_bpf_load(code, BPF_DW, RESULT, CONTEXT, sizeof(uint64_t));
+	pfr_bpf_with_number(code, BPF_AND, RESULT, CLONE_THREAD);
+	pfr_bpf_jump_if(code, RESULT, BPF_JEQ, 0, UNRELATED);
+
+	pfr_bpf_label(code, RELATED);
 	store_state(code, maps, STORED);
 	pfr_bpf_jump(code, END);
 

@@ -26,6 +26,7 @@ struct pfr_root {
 
 struct pfr_follower_settings {
 	uint64_t ignores_exec;
+	uint64_t leaves_out_children;
 	uint64_t namespace_device;
 	uint64_t namespaces[PFR_NAMESPACE_LIMIT]; /* the roots' inodes, up to the first 0 */
 };

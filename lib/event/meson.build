@@ -23,6 +23,7 @@ lib_sources += files(
   'syscall.c',
   'terms.c',
   'text.c',
+  'uprobes.c',
   'user_read.c',
   'vendor.c',
 )

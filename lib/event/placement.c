@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "event/check.h"
 #include "event/cores.h"
+#include "event/uprobes.h"
 
 /* One of the caller's attrs. */
 struct wanted {
@@ -21,6 +22,7 @@ struct placer {
 	pfr_placement_fn *receive;
 	void *context;
 	struct perfring_error *error;
+	bool has_return_uprobe;
 
 	/* The group that is being placed. */
 	PFR_VECTOR(struct wanted) group;
@@ -197,14 +199,27 @@ static int add_to_group(struct placer *placer, size_t event)
 	return PFR_VECTOR_PUSH(&placer->group, wanted) ? 0 : PFR_NO_MEMORY(placer->error);
 }
 
-/* Fills the group with the inherited probes among these attrs, or with all the others. */
+/* Returns whether the attr is a probe that stands in for an inherited one. */
+static int is_for_descendants(const struct placer *placer, const struct perfring_attr *attr)
+{
+	if (!placer->inherit)
+		return 0;
+	if (placer->has_return_uprobe) {
+		const int kind = pfr_uprobe_kind(attr, placer->error);
+
+		if (kind != PFR_NO_UPROBE)
+			return PFR_MIN(kind, 0);
+	}
+	return pfr_attr_is_probe(attr, placer->error);
+}
+
+/* Fills the group with such probes among these attrs, or with all the others. */
 static int gather(struct placer *placer, size_t first, size_t end, bool wants_probes)
 {
 	placer->group.count = 0;
 	placer->bound = NULL;
 	for (size_t event = first; event < end; event++) {
-		int ret = placer->inherit ? pfr_attr_is_probe(&placer->attrs[event], placer->error)
-					  : 0;
+		int ret = is_for_descendants(placer, &placer->attrs[event]);
 
 		if (ret < 0)
 			return ret;
@@ -272,6 +287,13 @@ int pfr_place_counters(const struct perfring_attr *attrs, size_t count,
 
 	if (ret < 0)
 		return ret;
+	for (size_t i = 0; i < count; i++) {
+		const int kind = pfr_uprobe_kind(&attrs[i], error);
+
+		if (kind < 0)
+			return kind;
+		placer.has_return_uprobe |= kind == PFR_RETURN_UPROBE;
+	}
 	for (size_t first = 0, end; first < count; first = end) {
 		end = first + 1;
 		while (end < count && attrs[end].joins_group)

@@ -32,7 +32,7 @@ int pfr_append_ids(pfr_pids *ids, int fd);
 /* Opens a cgroup by its folder or, failing that, by a path as /proc/PID/cgroup gives it. */
 int pfr_open_cgroup(const char *path, struct perfring_error *error);
 
-/* The process that a thread belongs to. */
+/* The process that a thread belongs to. It also makes pfr_check_procfs. */
 int pfr_process_of(pid_t tid, struct perfring_error *error);
 
 /*

@@ -30,6 +30,11 @@ int pfr_task_unreadable(ssize_t result, pid_t tid, struct perfring_error *error)
 int pfr_process_of(pid_t tid, struct perfring_error *error)
 {
 	char status[512];
+	const int ret = pfr_check_procfs(error);
+
+	if (ret < 0)
+		return ret;
+
 	const ssize_t length =
 		pfr_read_text(status, sizeof(status), "%s/%d/status", pfr_procfs(), tid);
 	const char *field = strstr(status, "\nTgid:");

@@ -1,4 +1,5 @@
 lib_sources += files(
+  'definition.c',
   'field.c',
   'folder.c',
   'format.c',

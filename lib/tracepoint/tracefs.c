@@ -15,7 +15,7 @@
 #define FOLDER (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 
 /* Makes a mount that is attached nowhere: nobody else sees it, and it goes with its descriptors. */
-static int mount_detached(void)
+static int mount_detached(unsigned int attributes)
 {
 	const int context = (int)syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC);
 	int root = -1;
@@ -23,14 +23,14 @@ static int mount_detached(void)
 	if (context < 0)
 		return pfr_negative_errno();
 	if (syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0)
-		root = (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY);
+		root = (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, attributes);
 	pfr_close(context);
 	return root < 0 ? pfr_negative_errno() : root;
 }
 
-static int open_detached(void)
+static int open_detached(unsigned int attributes)
 {
-	const int root = mount_detached();
+	const int root = mount_detached(attributes);
 
 	if (root < 0)
 		return root;
@@ -41,7 +41,7 @@ static int open_detached(void)
 	return events < 0 ? pfr_negative_errno() : events;
 }
 
-int pfr_tracefs_open(struct perfring_error *error)
+static int open_events(unsigned int attributes, struct perfring_error *error)
 {
 	const char *chosen = secure_getenv("PERFRING_TRACEFS");
 	int fd;
@@ -55,7 +55,7 @@ int pfr_tracefs_open(struct perfring_error *error)
 	}
 	fd = pfr_open(FOLDER, "%s/kernel/tracing/events", pfr_sysfs());
 	if (fd == -ENOENT)
-		fd = open_detached();
+		fd = open_detached(attributes);
 	if (fd == -EACCES || fd == -EPERM)
 		return PFR_FAIL(error, -fd,
 				"tracefs is %s; run as root, or mount it on /sys/kernel/tracing "
@@ -64,6 +64,16 @@ int pfr_tracefs_open(struct perfring_error *error)
 	if (fd == -ENODEV)
 		return PFR_FAIL(error, ENODEV, "this kernel was built without tracefs");
 	return fd < 0 ? PFR_FAIL(error, -fd, "cannot open tracefs: %s", strerror(-fd)) : fd;
+}
+
+int pfr_tracefs_open(struct perfring_error *error)
+{
+	return open_events(MOUNT_ATTR_RDONLY, error);
+}
+
+int pfr_tracefs_open_writable(struct perfring_error *error)
+{
+	return open_events(0, error);
 }
 
 ssize_t pfr_tracefs_read(int events, const char *path, char **text, struct perfring_error *error)

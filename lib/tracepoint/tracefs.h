@@ -10,6 +10,9 @@
 /* Opens the "events" folder. */
 int pfr_tracefs_open(struct perfring_error *error);
 
+/* The same, but a mount that has to be made for it is not read-only. */
+int pfr_tracefs_open_writable(struct perfring_error *error);
+
 /* Reads a file such as "header_page" of that folder into a new string, and returns its length. */
 ssize_t pfr_tracefs_read(int events, const char *path, char **text, struct perfring_error *error);
 

@@ -4,21 +4,31 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <perfring/capture.h>
+
+#include "base/host.h"
 #include "event/descendants.h"
+#include "event/uprobes.h"
 #include "sampler.h"
+#include "tracepoint/tracefs.h"
 
 #define HIT_AND_EXIT "PERFRING_TEST_HIT_AND_EXIT"
 
 void hit(void);
 
+/* Where the last hit was to return to. A return probe replaces that. */
+static void *volatile return_address;
+
 /* Its system call is one that nothing else makes, for a kprobe to count. */
 __attribute__((noinline)) void hit(void)
 {
+	return_address = __builtin_return_address(0);
 	syscall(SYS_getpriority, 0, 0);
 	__asm__ volatile("");
 }
@@ -172,6 +182,15 @@ static struct perfring_attr probe_of_hit(int kind)
 	return attr;
 }
 
+static struct perfring_attr inheritable_probe_of_hit(int kind)
+{
+	const struct perfring_attr attr = probe_of_hit(kind);
+
+	if (kind == URETPROBE && !pfr_can_forbid_swaps())
+		test_skip("this kernel cannot inherit a return uprobe");
+	return attr;
+}
+
 /* Returns the count of the first attr. A process that is no target makes the same hits. */
 static uint64_t count_hits(const struct perfring_attr *attrs, size_t count, struct target target,
 			   bool on_exec)
@@ -198,7 +217,7 @@ static uint64_t count_hits(const struct perfring_attr *attrs, size_t count, stru
 
 TEST_EACH(a_probe_counts_later_threads_and_children_and_no_others, PROBE_KINDS)
 {
-	const struct perfring_attr attr = probe_of_hit(_i);
+	const struct perfring_attr attr = inheritable_probe_of_hit(_i);
 	const size_t descriptors = test_count_descriptors();
 
 	ck_assert_uint_eq(count_hits(&attr, 1, start(raise_a_family), false), FAMILY_HITS);
@@ -208,7 +227,8 @@ TEST_EACH(a_probe_counts_later_threads_and_children_and_no_others, PROBE_KINDS)
 TEST(a_probe_follows_a_target_without_privilege_in_a_mixed_group)
 {
 	struct perfring_attr attrs[] = { probe_of_hit(UPROBE), parsed("task-clock"),
-					 probe_of_hit(URETPROBE) };
+					 probe_of_hit(pfr_can_forbid_swaps() ? URETPROBE
+									     : UPROBE) };
 
 	attrs[1].joins_group = attrs[2].joins_group = true;
 	ck_assert_uint_eq(count_hits(attrs, 3, start(raise_a_family_without_privilege), false), 2);
@@ -345,4 +365,236 @@ TEST(no_bare_open_gives_a_task_an_inherited_probe)
 	by_hand.probe[0] = '\0';
 	ASSERT_FAILS(open_self(&probe), EINVAL, "would make fork");
 	ASSERT_FAILS(open_self(&by_hand), EINVAL, "would make fork");
+}
+
+static struct perfring_capture *capture_of(const struct perfring_attr *attrs, size_t count,
+					   struct perfring_capture_options options)
+{
+	struct perfring_capture *capture;
+
+	options.size = sizeof(options);
+	ASSERT_OK(perfring_capture_new(&capture, &options, &test_error));
+	for (size_t i = 0; i < count; i++)
+		ASSERT_OK(perfring_capture_add(capture, &attrs[i], NULL, &test_error));
+	return capture;
+}
+
+/* Frees a capture of one event, whose samples and count must both be `expected`. */
+static void check_capture(struct perfring_capture *capture, uint64_t expected)
+{
+	struct perfring_stream *stream = perfring_capture_stream(capture);
+	struct perfring_record record;
+	struct perfring_value value;
+	uint64_t samples = 0;
+
+	perfring_stream_stop(stream);
+	while (ASSERT_OK(perfring_stream_next(stream, &record, -1, &test_error)) > 0)
+		samples += record.type == PERF_RECORD_SAMPLE && record.event == 0;
+	ASSERT_OK(perfring_capture_read(capture, 0, &value, &test_error));
+	ck_assert_uint_eq(samples, expected);
+	ck_assert_uint_eq(value.value, expected);
+	perfring_capture_free(capture);
+}
+
+TEST_EACH(no_children_keeps_children_out_of_a_probes_count, KPROBE)
+{
+	const struct perfring_attr attr = inheritable_probe_of_hit(_i);
+	const struct target target = start(raise_a_family);
+	struct perfring_capture *capture =
+		capture_of(&attr, 1, (struct perfring_capture_options){ .no_children = true });
+
+	ASSERT_OK(perfring_capture_attach_process(capture, target.pid, &test_error));
+	finish(target);
+	check_capture(capture, 2);
+}
+
+static __attribute__((noinline)) void *return_address_of_hit(void)
+{
+	hit();
+	return return_address;
+}
+
+/* The caller is no target here. An entry probe at the same place must not expose it either. */
+TEST_EACH(a_return_probe_leaves_other_processes_alone, 2)
+{
+	const struct perfring_attr attrs[] = { inheritable_probe_of_hit(URETPROBE),
+					       probe_of_hit(UPROBE) };
+	const size_t count = (size_t)_i + 1;
+	const void *usual = return_address_of_hit();
+	const struct target target = start(raise_a_family);
+	const struct perfring_counters_options options = { sizeof(options), .pid = target.pid,
+							   .inherit = true };
+	struct perfring_capture *capture =
+		capture_of(attrs, count, (struct perfring_capture_options){ 0 });
+	struct perfring_counters *counters;
+
+	ASSERT_OK(perfring_counters_new(&counters, attrs, count, &options, &test_error));
+	ASSERT_OK(perfring_counters_enable(counters, &test_error));
+	ck_assert_ptr_eq(return_address_of_hit(), usual);
+	ASSERT_OK(perfring_capture_attach_process(capture, target.pid, &test_error));
+	ck_assert_ptr_eq(return_address_of_hit(), usual);
+	finish(target);
+	perfring_counters_free(counters);
+	check_capture(capture, FAMILY_HITS);
+}
+
+#define GRANDCHILDREN 10
+
+/* On one CPU each wait is a switch from parent to child, at which their events could be swapped. */
+static void hit_between_children(void)
+{
+	for (int i = 0; i < GRANDCHILDREN; i++) {
+		run_child(hit);
+		hit();
+	}
+}
+
+static void raise_grandchildren(void)
+{
+	run_child(hit_between_children);
+}
+
+TEST(a_return_probe_keeps_the_hits_of_a_child_that_outlives_its_own)
+{
+	const struct perfring_attr attr = inheritable_probe_of_hit(URETPROBE);
+	const uint64_t expected = UINT64_C(2) * GRANDCHILDREN;
+
+	test_pin(0);
+	ck_assert_uint_eq(count_hits(&attr, 1, start(raise_grandchildren), false), expected);
+
+	const struct target target = start(raise_grandchildren);
+	struct perfring_capture *capture =
+		capture_of(&attr, 1, (struct perfring_capture_options){ 0 });
+
+	ASSERT_OK(perfring_capture_attach_process(capture, target.pid, &test_error));
+	finish(target);
+	check_capture(capture, expected);
+}
+
+TEST(a_return_probe_is_refused_where_it_would_reach_others)
+{
+	const struct perfring_attr attr = probe_of_hit(URETPROBE);
+	const struct perfring_counters_options options = { sizeof(options), .inherit = true };
+	struct perfring_capture *capture =
+		capture_of(&attr, 1, (struct perfring_capture_options){ .cpu_wide = true });
+	struct perfring_counters *counters;
+
+	ASSERT_FAILS(perfring_capture_attach_process(capture, getpid(), &test_error), EINVAL,
+		     "could crash");
+	perfring_capture_free(capture);
+
+	setenv("PERFRING_TRACEFS", test_scratch("no-tracefs"), 1);
+	ASSERT_FAILS(perfring_counters_new(&counters, &attr, 1, &options, &test_error),
+		     pfr_can_forbid_swaps() ? ENOENT : EOPNOTSUPP, "turn inheritance off");
+}
+
+/* Other tests may have definitions too, so this one's is known by its offset. */
+static bool is_defined(const struct perfring_attr *attr)
+{
+	const int events = ASSERT_OK(pfr_tracefs_open(&test_error));
+	char place[32];
+	char *text;
+
+	ASSERT_OK(pfr_tracefs_read(events, "../uprobe_events", &text, &test_error));
+	snprintf(place, sizeof(place), ":0x%0*llx", (int)(2 * sizeof(void *)),
+		 (unsigned long long)attr->probe_offset);
+
+	const bool found = strstr(text, place) != NULL;
+
+	free(text);
+	close(events);
+	return found;
+}
+
+static void wait_for_removal(const struct perfring_attr *attr)
+{
+	const uint64_t deadline = pfr_now() + 20 * PFR_SECOND;
+
+	while (is_defined(attr) && pfr_now() < deadline)
+		usleep(10000);
+	ck_assert(!is_defined(attr));
+}
+
+static struct perfring_counters *count_self(const struct perfring_attr *attr)
+{
+	const struct perfring_counters_options options = { sizeof(options), .inherit = true };
+	struct perfring_counters *counters;
+
+	ASSERT_OK(perfring_counters_new(&counters, attr, 1, &options, &test_error));
+	ASSERT_OK(perfring_counters_enable(counters, &test_error));
+	return counters;
+}
+
+TEST(a_return_probe_leaves_tracefs_when_its_owner_frees_it)
+{
+	const struct perfring_attr attr = inheritable_probe_of_hit(URETPROBE);
+	struct perfring_counters *counters = count_self(&attr);
+	struct perfring_count count;
+	int status;
+
+	ck_assert(waitpid(-1, NULL, WNOHANG | __WALL) < 0 && errno == ECHILD);
+
+	const pid_t child = fork();
+
+	if (child == 0) {
+		perfring_counters_free(counters);
+		_exit(0);
+	}
+	ck_assert(waitpid(child, &status, 0) == child && status == 0);
+	ck_assert(is_defined(&attr));
+	hit();
+	ASSERT_OK(perfring_counters_read(counters, &count, &test_error));
+	ck_assert_uint_eq(count.value, 1);
+	perfring_counters_free(counters);
+	wait_for_removal(&attr);
+}
+
+TEST(a_return_probe_leaves_tracefs_when_its_owner_is_killed)
+{
+	const struct perfring_attr attr = inheritable_probe_of_hit(URETPROBE);
+	const pid_t owner = fork();
+	int status;
+
+	if (owner == 0) {
+		setpgid(0, 0);
+		count_self(&attr);
+		raise(SIGSTOP);
+		_exit(0);
+	}
+	ck_assert(waitpid(owner, &status, WUNTRACED) == owner && WIFSTOPPED(status));
+
+	const bool was_defined = is_defined(&attr);
+
+	kill(-owner, SIGKILL);
+	ck_assert_int_eq(waitpid(owner, NULL, 0), owner);
+	ck_assert(was_defined);
+	wait_for_removal(&attr);
+}
+
+static void attach_to_self_in_vain(void)
+{
+	const struct perfring_attr attr = parsed("dummy");
+	struct perfring_capture *capture =
+		capture_of(&attr, 1, (struct perfring_capture_options){ 0 });
+	struct pfr_descendants *descendants;
+
+	ASSERT_FAILS(perfring_capture_attach_process(capture, getpid(), &test_error), EXDEV,
+		     "another pid namespace");
+	ASSERT_FAILS(perfring_capture_attach_thread(capture, getpid(), &test_error), EXDEV,
+		     "another pid namespace");
+	ASSERT_FAILS(pfr_descendants_new(&descendants, &test_error), EXDEV,
+		     "another pid namespace");
+	perfring_capture_free(capture);
+}
+
+static void enter_a_pid_namespace(void)
+{
+	ck_assert_int_eq(unshare(CLONE_NEWPID), 0);
+	run_child(attach_to_self_in_vain);
+}
+
+TEST(a_proc_of_another_pid_namespace_is_refused)
+{
+	test_need_root();
+	finish(start(enter_a_pid_namespace));
 }

@@ -9,6 +9,7 @@
 #include <perfring/event.h>
 
 #include "base/host.h"
+#include "event/uprobes.h"
 #include "guest/guest.h"
 #include "ordinary.h"
 
@@ -37,6 +38,7 @@ static struct perfring_attr attrs[MOST_EVENTS];
 /* Whether the event happens once for each mark. */
 static bool follows_marks[MOST_EVENTS];
 static size_t event_count;
+static bool has_return_uprobe; /* which is the last event */
 static char *argv[4];
 
 /* Keeps the newest attr if this machine has its kind, and leaves it open: a last close is slow. */
@@ -69,14 +71,22 @@ static void choose_events(void)
 	keep_if_possible(perfring_attr_init_uprobe(&attrs[event_count], argv[0], "mark", 0,
 						   PERFRING_PROBE_ENTRY, NULL),
 			 true);
-	keep_if_possible(perfring_attr_init_uprobe(&attrs[event_count], argv[0], "mark", 0,
-						   PERFRING_PROBE_RETURN, NULL),
-			 true);
 	keep_if_possible(perfring_attr_init_kprobe(&attrs[event_count], "kernel_clone", 0,
 						   PERFRING_PROBE_ENTRY, NULL),
 			 false);
+	keep_if_possible(perfring_attr_init_uprobe(&attrs[event_count], argv[0], "mark", 0,
+						   PERFRING_PROBE_RETURN, NULL),
+			 true);
+	has_return_uprobe = event_count > 0 &&
+			    pfr_uprobe_kind(&attrs[event_count - 1], NULL) == PFR_RETURN_UPROBE;
 	/* Every kernel that is tested has all but the cycles and the kprobe. */
 	ck_assert_uint_ge(event_count, test_in_guest() ? 8 : 3);
+}
+
+/* How many of the events to use. */
+static size_t count_events(bool takes_return_uprobe)
+{
+	return has_return_uprobe && !takes_return_uprobe ? event_count - 1 : event_count;
 }
 
 /* Starts the program untraced. It goes on when `*go` is closed. */
@@ -132,9 +142,10 @@ static int attach(struct perfring_capture *capture, enum target target, pid_t pi
 	}
 }
 
-static void check_marks(const char *how, int target, const uint64_t *seen, uint64_t expected)
+static void check_marks(const char *how, int target, const uint64_t *seen, size_t count,
+			uint64_t expected)
 {
-	for (size_t i = 0; i < event_count; i++)
+	for (size_t i = 0; i < count; i++)
 		if (follows_marks[i] && seen[i] != expected)
 			ck_abort_msg("%s on target %d, %s: %d events for %d marks", how, target,
 				     attrs[i].name, (int)seen[i], (int)expected);
@@ -145,13 +156,16 @@ static void run_under_capture(enum target target)
 	const struct perfring_capture_options options = { sizeof(options), .ring_size = 8 << 20,
 							  .cpu_wide = target == CPU_WIDE,
 							  .descendants = target == PROCESS_TREE };
+	const bool is_inherited = target == COMMAND || target == PROCESS || target == PROCESS_TREE;
+	const size_t count = count_events(is_inherited ? pfr_can_forbid_swaps()
+						       : target == THREAD || target == SYSTEM);
 	struct perfring_capture *capture;
 	struct perfring_record record;
 	uint64_t samples[MOST_EVENTS + 1] = { 0 };
 	int go;
 
 	ASSERT_OK(perfring_capture_new(&capture, &options, &test_error));
-	for (size_t i = 0; i < event_count; i++) {
+	for (size_t i = 0; i < count; i++) {
 		/* CPU-wide events of the whole machine must not crowd the marks out. */
 		const struct perfring_capture_event_options lane = { sizeof(lane),
 								     .lane = !follows_marks[i] };
@@ -178,7 +192,7 @@ static void run_under_capture(enum target target)
 	perfring_stream_stop(stream);
 	while (ASSERT_OK(perfring_stream_next(stream, &record, -1, &test_error)) > 0)
 		samples[record.event] += record.type == PERF_RECORD_SAMPLE;
-	check_marks("capture", (int)target, samples,
+	check_marks("capture", (int)target, samples, count,
 		    target == THREAD ? ORDINARY_MARKS_IN_FIRST_THREAD : ORDINARY_MARKS);
 	perfring_capture_free(capture);
 }
@@ -191,6 +205,7 @@ static void run_under_counters(enum counted target)
 		.inherit = target == COUNT_INHERITED || target == COUNT_COMMAND,
 		.on_exec = target == COUNT_COMMAND,
 	};
+	const size_t count = count_events(!options.inherit || pfr_can_forbid_swaps());
 	struct perfring_command *command = NULL;
 	struct perfring_counters *counters;
 	struct perfring_count counts[MOST_EVENTS];
@@ -204,7 +219,7 @@ static void run_under_counters(enum counted target)
 	const pid_t pid = command ? perfring_command_pid(command) : start_waiting(&go);
 
 	options.pid = target == COUNT_SYSTEM ? 0 : pid;
-	ASSERT_OK(perfring_counters_new(&counters, attrs, event_count, &options, &test_error));
+	ASSERT_OK(perfring_counters_new(&counters, attrs, count, &options, &test_error));
 	if (command) {
 		ASSERT_OK(perfring_command_run(command, &test_error));
 		ck_assert_int_eq(perfring_command_wait(command, &test_error), ORDINARY_SUCCESS);
@@ -213,9 +228,9 @@ static void run_under_counters(enum counted target)
 		finish_waiting(pid, go);
 	}
 	ASSERT_OK(perfring_counters_read(counters, counts, &test_error));
-	for (size_t i = 0; i < event_count; i++)
+	for (size_t i = 0; i < count; i++)
 		values[i] = counts[i].value;
-	check_marks("counters", (int)target, values,
+	check_marks("counters", (int)target, values, count,
 		    target == COUNT_THREAD ? ORDINARY_MARKS_IN_FIRST_THREAD : ORDINARY_MARKS);
 	perfring_counters_free(counters);
 	perfring_command_free(command);
