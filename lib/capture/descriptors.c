@@ -205,6 +205,9 @@ static int open_one(const struct opening *opening, size_t event, const struct pe
 	ret = pfr_events_add_id(opening->all->declared, event, made.id, error);
 	if (ret < 0)
 		goto fail;
+	/* Only this tells a reader that the counts in samples are each thread's own. */
+	if (attr->inherit && (attr->sample_type & PERF_SAMPLE_READ))
+		pfr_events_at(opening->all->declared, event)->layout.attr.inherit = 1;
 	if (PFR_VECTOR_PUSH(&opening->set->descriptors, made))
 		return 0;
 	ret = PFR_NO_MEMORY(error);

@@ -88,6 +88,31 @@ TEST(a_member_of_a_sampling_group_has_its_own_profile)
 }
 END_TEST
 
+/* Each process's counts are its own, though all have the same ids. */
+TEST(a_member_of_an_inherited_group_weighs_what_each_task_counted)
+{
+	build_app("");
+	if (!strstr(run(0, "record -e '{cpu-clock,task-clock}:Su' -o data -- true 2>&1 && echo "
+			   "works; :"),
+		    "works"))
+		test_skip("inherited events cannot have counts in their samples before Linux 6.12");
+	run(0, "record -e '{cpu-clock,task-clock}:Su' -o data -- "
+	       "sh -c 'for i in 1 2 3 4 5 6 7 8; do ./app & done; wait'");
+
+	/* The last count of each task on each CPU. */
+	const uint64_t counted =
+		number_from("perfring-dump data | "
+			    "sed -n 's/.* SAMPLE .* tid=\\([0-9]*\\) cpu=\\([0-9]*\\) "
+			    ".*{value=\\([0-9]*\\) .*/\\1,\\2 \\3/p' | "
+			    "awk '{ last[$1] = $2 } END { for (key in last) print last[key] "
+			    "}'" SUM_OF_LAST_COLUMN);
+
+	ck_assert_uint_eq(
+		number_from("perfring-dump --folded --event task-clock:Su data" SUM_OF_LAST_COLUMN),
+		counted);
+}
+END_TEST
+
 TEST(inlined_calls_are_frames_when_asked_for)
 {
 	build_app("");
