@@ -446,6 +446,26 @@ static int prepare(struct jit *jit, struct pfr_moment moment)
 	return read_maps(jit);
 }
 
+/* Replaces provisional frames up to the first that has no shortcut, and returns that, or `end`. */
+static perfring_frame *take_shortcuts(const struct jit *jit, perfring_frame *frame,
+				      const perfring_frame *end, uint64_t time)
+{
+	/* A copy stays in registers, since no store to a frame can change it. */
+	const struct pfr_table shortcuts = jit->shortcuts;
+
+	for (; frame < end; frame++) {
+		if (!pfr_frame_is_provisional(*frame))
+			continue;
+
+		const struct shortcut *shortcut = pfr_table_find(&shortcuts, *frame);
+
+		if (PFR_UNLIKELY(!shortcut || time < shortcut->holds_from))
+			break;
+		*frame = shortcut->frame;
+	}
+	return frame;
+}
+
 static int jit_resolve(struct pfr_module *module, perfring_frame *frames, size_t count,
 		       struct pfr_moment moment)
 {
@@ -461,17 +481,8 @@ static int jit_resolve(struct pfr_module *module, perfring_frame *frames, size_t
 
 	if (ret < 0)
 		return ret;
-	for (; frame < end; frame++) {
-		if (!pfr_frame_is_provisional(*frame))
-			continue;
-
-		const struct shortcut *shortcut = pfr_table_find(&jit->shortcuts, *frame);
-
-		if (PFR_LIKELY(shortcut && moment.earliest >= shortcut->holds_from)) {
-			*frame = shortcut->frame;
-			continue;
-		}
-		ret = resolve_frame(jit, frame, moment);
+	while ((frame = take_shortcuts(jit, frame, end, moment.earliest)) < end) {
+		ret = resolve_frame(jit, frame++, moment);
 		if (ret < 0)
 			return ret;
 	}
