@@ -212,8 +212,10 @@ int pfr_cfi_row(struct pfr_image *image, uint64_t address, struct pfr_row *row)
 
 	if (ret < 0)
 		return ret;
-	if (pfr_cfi_find_row(image->eh_frame, address, row))
+	if (pfr_cfi_find_row(image->eh_frame, address, row)) {
+		row->is_from_eh_frame = true;
 		return 1;
+	}
 	ret = load_debug_frame(image);
 	if (ret < 0)
 		return ret;

@@ -40,7 +40,8 @@ struct pfr_row {
 	struct pfr_place cfa; /* the caller's stack pointer */
 	struct pfr_place registers[PFR_REGISTERS];
 	uint8_t return_register;
-	bool signal;			 /* the caller was interrupted, and made no call */
+	bool signal; /* the caller was interrupted, and made no call */
+	bool is_from_eh_frame;
 	uint64_t function, function_end; /* where the row's function is, or 0 if that is unknown */
 	const struct pfr_section *expressions;
 };

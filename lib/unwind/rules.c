@@ -229,6 +229,46 @@ static struct pfr_rule rule_for_row(const struct pfr_arch *arch, const struct pf
 	};
 }
 
+/*
+ * These functions of Go's runtime move to the thread's own stack, and their tables do not say so.
+ * What lies above them there is left from earlier calls.
+ */
+static const struct {
+	const char *name;
+	enum perfring_stop stop;
+} stack_switches[] = {
+	/* These two never return: they put their goroutine aside. */
+	{ "runtime.mcall", PERFRING_STOP_ROOT },
+	{ "runtime.morestack.abi0", PERFRING_STOP_ROOT },
+	{ "runtime.systemstack.abi0", PERFRING_STOP_NO_RULE },
+	{ "runtime.asmcgocall.abi0", PERFRING_STOP_NO_RULE },
+};
+
+/* Returns 1 and gives a rule that stops, if `code` is in one of them. */
+static int rule_for_stack_switch(const struct pfr_rules *rules, const struct code *code,
+				 struct pfr_rule *rule)
+{
+	const struct pfr_range *symbol;
+	int ret = pfr_modules_reopen(rules->modules, code->frame);
+
+	if (ret < 0)
+		return ret;
+	ret = pfr_image_symbol(code->image, code->address, &symbol);
+	if (ret < 0 || !symbol)
+		return ret;
+
+	const char *name = pfr_symbol_name(pfr_image_symbols(code->image), symbol);
+
+	for (size_t i = 0; i < PFR_COUNT(stack_switches); i++) {
+		if (strcmp(name, stack_switches[i].name) != 0)
+			continue;
+		/* Outside a call, it may not have left its caller yet. */
+		*rule = stop_rule(code->in_call ? stack_switches[i].stop : PERFRING_STOP_NO_RULE);
+		return 1;
+	}
+	return 0;
+}
+
 static int work_out_rule(const struct pfr_rules *rules, const struct pfr_arch *arch,
 			 perfring_frame frame, bool in_call, struct pfr_rule *rule)
 {
@@ -245,10 +285,18 @@ static int work_out_rule(const struct pfr_rules *rules, const struct pfr_arch *a
 		return 0;
 	}
 
+	row.is_from_eh_frame = false;
+
 	const int found = find_row(rules, arch, &code, &row);
 
 	if (found < 0)
 		return found;
+
+	/* Go writes no .eh_frame, so most code is spared the search for its symbol. */
+	const int ret = row.is_from_eh_frame ? 0 : rule_for_stack_switch(rules, &code, rule);
+
+	if (ret != 0)
+		return PFR_MIN(ret, 0);
 	if (found)
 		*rule = rule_for_row(arch, &row);
 	else if (pfr_image_readable(code.image))

@@ -212,6 +212,34 @@ TEST_EACH(go_with_and_without_debug_frame, 2)
 }
 END_TEST
 
+TEST(gos_scheduler_has_no_callers_from_earlier_calls)
+{
+	static const char source[] =
+		"package main\nimport \"runtime\"\n"
+		"func init() { runtime.GOMAXPROCS(1) }\n"
+		"func main() { for i := 0; i < 2000000; i++ { runtime.Gosched() } }\n";
+	size_t samples, cut;
+
+	test_need_program("go");
+	test_write_file(test_scratch("main.go"), source, strlen(source));
+	ck_assert_int_eq(test_shell(NULL,
+				    "cd '%s' && GOCACHE=$PWD/cache GOPROXY=off go build main.go",
+				    test_scratch(".")),
+			 0);
+
+	char *argv[] = { (char *)test_scratch("main"), NULL };
+	struct perfring_system *system = rig_system(NULL);
+	char *text = rig_profile(system, argv, &samples, &cut);
+	const size_t scheduling = count_lines_with(text, ";runtime.mcall;runtime.gosched_m;");
+
+	ck_assert_uint_gt(scheduling, 0);
+	for (const char *at = text; (at = strstr(at, ";runtime.mcall;runtime.gosched_m;")); at++)
+		ck_assert_msg(at == text || at[-1] == '\n', "mcall has a caller: %.500s", text);
+	free(text);
+	perfring_system_free(system);
+}
+END_TEST
+
 TEST(short_processes_keep_their_names_though_their_files_are_deleted)
 {
 	char *argv[] = { "sh",
