@@ -1,10 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "report/text.h"
 
-#include <locale.h>
-#include <pthread.h>
-#include <wchar.h>
-
 #define LONGEST_CHARACTER 4U
 #define PIECE 4096U
 #define REPLACEMENT_CHARACTER 0xfffdU
@@ -165,31 +161,32 @@ char *perfring_text_escape(char *buffer, const char *text)
 	return end;
 }
 
-/* wcwidth() knows only ASCII in the C locale, which the program may well be in. */
-static locale_t unicode;
-
-static void load_unicode(void)
-{
-	unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
-}
+/*
+ * The main blocks of combining marks, East Asian characters and emoji. wcwidth() would need a
+ * locale that the program may not have.
+ */
+static const struct {
+	uint32_t first, last;
+	size_t columns;
+} widths[] = {
+	{ 0x300, 0x36f, 0 },	 { 0x1100, 0x115f, 2 },	  { 0x200b, 0x200d, 0 },
+	{ 0x2e80, 0xa4cf, 2 },	 { 0xac00, 0xd7a3, 2 },	  { 0xf900, 0xfaff, 2 },
+	{ 0xfe00, 0xfe0f, 0 },	 { 0xfe30, 0xfe6f, 2 },	  { 0xff01, 0xff60, 2 },
+	{ 0xffe0, 0xffe6, 2 },	 { 0x1f300, 0x1f64f, 2 }, { 0x1f680, 0x1f6ff, 2 },
+	{ 0x1f900, 0x1faff, 2 }, { 0x20000, 0x3fffd, 2 },
+};
 
 /* Returns how many columns one character takes, once it is escaped. */
 static size_t count_columns(const char *escaped, size_t size)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	uint32_t code;
 
 	if (decode((const unsigned char *)escaped, size, &code) <= 1)
 		return size;
-	pthread_once(&once, load_unicode);
-	if (!unicode)
-		return 1;
-
-	const locale_t before = uselocale(unicode);
-	const int columns = wcwidth((wchar_t)code);
-
-	uselocale(before);
-	return columns < 0 ? 1 : (size_t)columns;
+	for (size_t i = 0; i < PFR_COUNT(widths); i++)
+		if (code >= widths[i].first && code <= widths[i].last)
+			return widths[i].columns;
+	return 1;
 }
 
 size_t perfring_text_write(FILE *file, const char *text)
