@@ -25,7 +25,7 @@ void pfr_execs_watch(struct pfr_execs *execs, const struct perfring_record *reco
 	if (name && record->type == PERF_RECORD_EXIT)
 		pfr_notices_add(notices,
 				"%s went out of view: the kernel ends tracing at the exec of a "
-				"set-user-ID or otherwise privileged program",
+				"program that is privileged, as by set-user-ID, or unreadable",
 				name);
 	pfr_table_remove(&execs->names, key);
 }

@@ -18,7 +18,12 @@
 
 #include "base/error.h"
 #include "base/host.h"
+#include "tracepoint/folder.h"
 #include "tracepoint/tracefs.h"
+
+/* A group is named by this and its key, a random number. */
+#define GROUP_PREFIX "perfring_"
+#define NAME_FORMAT GROUP_PREFIX "%016" PRIx64 "/probe"
 
 #define LAUNCHER_STACK_SIZE ((size_t)256 << 10)
 
@@ -155,23 +160,67 @@ static int read_id(struct pfr_definition *definition, int events, struct perfrin
 	return 0;
 }
 
+/* The byte of uprobe_events at a key stays locked for as long as its owner or remover lives. */
+static struct flock lock_of(uint64_t key)
+{
+	return (struct flock){ .l_type = F_WRLCK, .l_start = (off_t)(key >> 1), .l_len = 1 };
+}
+
+static int remove_abandoned(const struct pfr_definition *definition, int events,
+			    struct perfring_error *error)
+{
+	pfr_names groups;
+	const int ret = pfr_folder_list(&groups, events, ".", GROUP_PREFIX "*", error);
+
+	if (ret < 0)
+		return ret;
+	PFR_FOR_EACH(group, &groups) {
+		const uint64_t key = strtoull(*group + strlen(GROUP_PREFIX), NULL, 16);
+		struct flock lock = lock_of(key);
+		char command[sizeof(definition->name) + sizeof("-:\n")];
+
+		if (fcntl(definition->uprobe_events, F_OFD_GETLK, &lock) < 0 ||
+		    lock.l_type != F_UNLCK)
+			continue;
+		snprintf(command, sizeof(command), "-:" NAME_FORMAT "\n", key);
+		write_command(definition, command);
+	}
+	pfr_names_free(&groups);
+	return 0;
+}
+
+static int choose_name(struct pfr_definition *definition, struct perfring_error *error)
+{
+	uint64_t key;
+
+	if (PFR_RETRY(getrandom(&key, sizeof(key), 0)) < 0)
+		return PFR_FAIL_ERRNO(error, "cannot choose a name");
+
+	struct flock lock = lock_of(key);
+
+	if (fcntl(definition->uprobe_events, F_OFD_SETLK, &lock) < 0)
+		return PFR_FAIL_ERRNO(error, "cannot lock uprobe_events in tracefs");
+	snprintf(definition->name, sizeof(definition->name), NAME_FORMAT, key);
+	return 0;
+}
+
 /* The remover comes first, so that the probe is never without one. */
 static int add_to_tracefs(struct pfr_definition *definition, int events,
 			  const struct pfr_uprobe *uprobe, struct perfring_error *error)
 {
-	uint64_t unique;
-
-	if (PFR_RETRY(getrandom(&unique, sizeof(unique), 0)) < 0)
-		return PFR_FAIL_ERRNO(error, "cannot choose a name");
-	snprintf(definition->name, sizeof(definition->name), "perfring_%016" PRIx64 "/probe",
-		 unique);
 	definition->uprobe_events =
 		(int)PFR_RETRY(openat(events, "../uprobe_events", O_WRONLY | O_APPEND | O_CLOEXEC));
 	if (definition->uprobe_events < 0)
 		return PFR_FAIL_ERRNO(error, "cannot write to uprobe_events in tracefs");
 
-	int ret = start_remover(definition, error);
+	int ret = remove_abandoned(definition, events, error);
 
+	if (ret < 0)
+		return ret;
+	ret = choose_name(definition, error);
+	if (ret < 0)
+		return ret;
+	ret = start_remover(definition, error);
 	if (ret < 0)
 		return ret;
 	ret = define(definition, uprobe, error);

@@ -2,6 +2,7 @@
 /*
  * A uprobe that is defined in tracefs, and so is a tracepoint. It would outlive a process that is
  * killed, so each has a remover: a detached shell that waits for a socket to close.
+ * If both die at once, as with their container, the next definition on the machine clears it away.
  */
 #ifndef PFR_TRACEPOINT_DEFINITION_H
 #define PFR_TRACEPOINT_DEFINITION_H

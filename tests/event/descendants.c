@@ -571,6 +571,34 @@ TEST(a_return_probe_leaves_tracefs_when_its_owner_is_killed)
 	wait_for_removal(&attr);
 }
 
+static void count_self_for_good(void)
+{
+	const struct perfring_attr attr = probe_of_hit(URETPROBE);
+
+	count_self(&attr);
+}
+
+/* The end of a pid namespace's first process kills the remover too. */
+static void abandon_a_probe(void)
+{
+	ck_assert_int_eq(unshare(CLONE_NEWPID), 0);
+	run_child(count_self_for_good);
+}
+
+TEST(a_new_return_probe_clears_away_only_abandoned_ones)
+{
+	const struct perfring_attr attr = inheritable_probe_of_hit(URETPROBE);
+	struct pfr_uprobes *unopened = NULL;
+	struct perfring_attr tracepoint = attr;
+
+	ASSERT_OK(pfr_uprobes_convert(&unopened, &tracepoint, &test_error));
+	finish(start(abandon_a_probe));
+	perfring_counters_free(count_self(&attr));
+	ck_assert(is_defined(&attr));
+	pfr_uprobes_free(unopened);
+	wait_for_removal(&attr);
+}
+
 static void attach_to_self_in_vain(void)
 {
 	const struct perfring_attr attr = parsed("dummy");
