@@ -7,6 +7,9 @@
 #include <libgen.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <perfring/sleep.h>
@@ -54,12 +57,46 @@ static size_t add_event(enum pfr_payload_event kind)
 	return (size_t)index;
 }
 
+/* This machine's files, and another kernel: reading our own one's symbols would take most of a run.
+ */
+static void update_system(struct perfring_record record)
+{
+	static struct utsname host;
+	static const struct perfring_origin origin = { host.machine, host.nodename, "", "" };
+
+	FUZZ_ASSERT(uname(&host) == 0);
+	record.origin = &origin;
+	FUZZ_ASSERT(perfring_system_update(system_, &record, NULL) == 0);
+}
+
 static void map(uint64_t address, const char *path)
 {
-	struct perfring_record record = { PERF_RECORD_MMAP, PERF_RECORD_MISC_USER };
+	struct perfring_record record = { PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER };
+	struct stat status = { 0 };
 
-	record.mmap = (struct perfring_mmap){ PID, PID, address, 1 << 16, .filename = path };
-	FUZZ_ASSERT(perfring_system_update(system_, &record, NULL) == 0);
+	stat(path, &status);
+	record.mmap = (struct perfring_mmap){ PID,
+					      PID,
+					      address,
+					      1 << 16,
+					      0,
+					      major(status.st_dev),
+					      minor(status.st_dev),
+					      status.st_ino,
+					      .filename = path };
+	update_system(record);
+}
+
+/* Names that mean something to the source or to the join. */
+static void name_kernel_functions(void)
+{
+	static const char *const names[] = { "bpf_prog",	"hrtimer_wakeup",
+					     "process_backlog", "__local_bh_enable_ip",
+					     "irq_exit",	"zap_other_threads" };
+
+	for (size_t i = 0; i < PFR_COUNT(names); i++)
+		update_system((struct perfring_record){
+			PERF_RECORD_KSYMBOL, .ksymbol = { KERNEL + 8 * i, 8, .name = names[i] } });
 }
 
 /* A small library with unwind tables, which is built beside this program. */
@@ -89,6 +126,7 @@ static void open_all(void)
 	FUZZ_ASSERT(perfring_sleeps_new(&sleeps, system_, &options, NULL) == 0);
 	FUZZ_ASSERT(pfr_bpf_stacks_new(&stacks, system_, &rules, NULL) == 0);
 	FUZZ_ASSERT(pfr_bpf_records_new(&records, stream, switches, wake_ups, NULL) == 0);
+	name_kernel_functions();
 	map(FILE_CODE, specimen());
 	map(JIT_CODE, "//anon");
 }

@@ -134,6 +134,16 @@ static void add_event(uint32_t type, const char *format)
 		tracepoints[index];
 }
 
+/* On this machine, naming a frame would read all the kernel's symbols for each play. */
+static void move_to_another_machine(void)
+{
+	static const struct perfring_origin origin = { "x86_64", "", "", "" };
+	const struct perfring_record record = { PERF_RECORD_KSYMBOL, .origin = &origin,
+						.ksymbol = { KERNEL_BASE, 1, .name = "start" } };
+
+	FUZZ_ASSERT(perfring_system_update(system_, &record, NULL) == 0);
+}
+
 void stage_open(struct perfring_sleeps_options options, enum cast events, int32_t root_offset)
 {
 	const bool by_schedstat = events == CAST_SCHEDSTAT || events == CAST_PERF_SCHEDSTAT;
@@ -157,6 +167,7 @@ void stage_open(struct perfring_sleeps_options options, enum cast events, int32_
 			  FORMAT("sched_stat_sleep",
 				 FIELD("pid_t pid", 8, 4, 1) FIELD("u64 delay", 16, 8, 0), ""));
 	FUZZ_ASSERT(perfring_system_new(&system_, NULL, NULL) == 0);
+	move_to_another_machine();
 	FUZZ_ASSERT(perfring_sleeps_new(&sleeps, system_, &options, NULL) == 0);
 }
 
