@@ -2,6 +2,7 @@
 /* The BPF source, on the real kernel. */
 #include <fcntl.h>
 #include <linux/bpf.h>
+#include <linux/sched.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -419,7 +420,7 @@ TEST(what_a_full_ring_drops_is_counted_and_its_time_is_unknown)
 
 	/* The subject's first and last few switches lie outside the trace. */
 	ck_assert_uint_le(counted, switches + 2);
-	ck_assert_uint_ge(counted + 8 + may_be_missed(switches), switches);
+	ck_assert_uint_ge(counted + 8 + may_be_missed((size_t)switches), switches);
 }
 
 static void *pause_for_ever(void *unused)
@@ -624,6 +625,8 @@ TEST(in_pid_and_time_namespaces_ids_are_local_and_sleeps_are_whole)
 		trace_in_namespaces();
 		_exit(0);
 	}
+	/* A sanitizer forks at exit, which a namespace that has ended does not allow. */
+	ck_assert_int_eq(setns(pfr_open(O_RDONLY, "/proc/self/ns/pid"), CLONE_NEWPID), 0);
 	ck_assert(waitpid(first, &status, 0) == first && status == 0);
 }
 
