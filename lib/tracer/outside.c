@@ -62,7 +62,14 @@ int pfr_outside_new(struct pfr_outside **outside, struct pfr_trace *trace,
 	made->system = pfr_sleeps_system(trace->sleeps);
 	made->options = *options;
 	made->reads = (struct pfr_allowance){ READS_A_SECOND, READS_IN_RESERVE };
-	pfr_sleeps_list_sleepers(trace->sleeps, true);
+
+	/* In the /proc of another pid namespace, our ids are other threads'. */
+	struct perfring_error why;
+
+	if (pfr_check_procfs(&why) < 0)
+		pfr_capture_note(trace->capture, "no stack is read from outside: %s", why.message);
+	else
+		pfr_sleeps_list_sleepers(trace->sleeps, true);
 	*outside = made;
 	return 0;
 }

@@ -360,6 +360,11 @@ static int open_proc(void **state, struct pfr_trace *trace, bool *is_refused,
 	source->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
 	if (source->timer_fd < 0)
 		return PFR_FAIL_ERRNO(error, "cannot make a timer");
+
+	const int ret = pfr_check_procfs(error);
+
+	if (ret < 0)
+		return ret;
 	return pfr_outside_new(&source->outside, trace, &outside_options, error);
 }
 

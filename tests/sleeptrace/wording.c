@@ -54,6 +54,16 @@ TEST(polling_too_refuses_a_thread_for_a_process)
 	ASSERT_HAS(complaints, "is not a process but a thread");
 }
 
+TEST(polling_refuses_the_proc_of_another_namespace)
+{
+	test_need_host();
+	test_need_root();
+	if (run("unshare -pf true") != 0)
+		test_skip("cannot make a pid namespace");
+	ck_assert_int_eq(run("unshare -pf --kill-child $TRACE --source proc -d 1 sleep 0.1"), 1);
+	ASSERT_HAS(complaints, "pid namespace");
+}
+
 static const char *title_of(const char *caller)
 {
 	static struct step steps[] = {
