@@ -36,9 +36,9 @@
  * Its input is the socket, its output is uprobe_events, and $1 is the name. It says that it is
  * ready, and a line in reply dismisses it. A probe stays busy until a dying process's events close.
  */
-#define REMOVER_SCRIPT                                                                             \
-	"trap '' HUP INT TERM PIPE; echo >&0; read -r line && exit; tries=0; "                     \
-	"until echo \"-:$1\" || [ $((tries += 1)) = 60 ]; do sleep 1; done"
+static char remover_script[] =
+	"trap '' HUP INT TERM PIPE; echo >&0; read -r line && exit; tries=0; "
+	"until echo \"-:$1\" || [ $((tries += 1)) = 60 ]; do sleep 1; done";
 
 struct launch {
 	char *name;
@@ -50,7 +50,7 @@ struct launch {
 static int launch_remover(void *argument)
 {
 	const struct launch *launch = argument;
-	char *const argv[] = { "sh", "-c", REMOVER_SCRIPT, "perfring-remover", launch->name, NULL };
+	char *const argv[] = { "sh", "-c", remover_script, "perfring-remover", launch->name, NULL };
 	char *const environment[] = { "PATH=/usr/bin:/bin", NULL };
 	/* Either may have the number that the other is to get. */
 	const int input = fcntl(launch->socket, F_DUPFD, STDERR_FILENO);
