@@ -8,7 +8,7 @@
 #include <perfring/base.h>
 
 #define PFR_BPF_INSTRUCTION_LIMIT 128
-#define PFR_BPF_LABEL_LIMIT 8
+#define PFR_BPF_LABEL_LIMIT 16
 
 /* A program that is being written. All zeros is an empty one. */
 struct pfr_bpf_code {

@@ -50,6 +50,8 @@ enum {
 	END
 };
 
+_Static_assert(END < PFR_BPF_LABEL_LIMIT, "a program has no room for so many labels");
+
 #define SETTING(member) ((int16_t)offsetof(struct pfr_follower_settings, member))
 
 static void point_at_local(struct pfr_bpf_code *code, uint8_t target, int local)
