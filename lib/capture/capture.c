@@ -497,6 +497,11 @@ bool pfr_capture_follows(const struct perfring_capture *capture, pid_t pid, pid_
 	return pfr_filter_has_task(capture->parts.filter, pid, tid);
 }
 
+bool pfr_capture_has_lone_thread(const struct perfring_capture *capture, pid_t pid, pid_t tid)
+{
+	return pfr_filter_has_lone_thread(capture->parts.filter, pid, tid);
+}
+
 int pfr_capture_interrupt_on(struct perfring_capture *capture, int fd, struct perfring_error *error)
 {
 	return pfr_poller_watch(capture->parts.poller, fd, PFR_WATCH_INTERRUPT, error);

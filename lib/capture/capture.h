@@ -23,6 +23,9 @@ int pfr_capture_run_cpu_wide(struct perfring_capture *capture, struct perfring_c
 /* Whether the capture would pass on a record of this task, as of the last one that it delivered. */
 bool pfr_capture_follows(const struct perfring_capture *capture, pid_t pid, pid_t tid);
 
+/* Whether a thread is a target by itself, and its process is none. */
+bool pfr_capture_has_lone_thread(const struct perfring_capture *capture, pid_t pid, pid_t tid);
+
 /* While `fd` is readable, perfring_stream_next gives -EAGAIN in place of waiting. */
 int pfr_capture_interrupt_on(struct perfring_capture *capture, int fd,
 			     struct perfring_error *error);

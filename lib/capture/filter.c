@@ -174,6 +174,12 @@ bool pfr_filter_has_task(const struct pfr_filter *filter, pid_t pid, pid_t tid)
 	       pfr_table_find(&filter->threads, (uint32_t)tid);
 }
 
+bool pfr_filter_has_lone_thread(const struct pfr_filter *filter, pid_t pid, pid_t tid)
+{
+	return pfr_table_find(&filter->threads, (uint32_t)tid) &&
+	       !pfr_table_find(&filter->processes, (uint32_t)pid);
+}
+
 static bool is_in_audience(struct pfr_filter *filter, const struct perfring_record *record)
 {
 	const struct perfring_task subject = subject_of(record);

@@ -29,6 +29,7 @@ int pfr_filter_add_process(struct pfr_filter *filter, pid_t pid, struct perfring
 int pfr_filter_add_thread(struct pfr_filter *filter, pid_t tid, struct perfring_error *error);
 
 bool pfr_filter_has_task(const struct pfr_filter *filter, pid_t pid, pid_t tid);
+bool pfr_filter_has_lone_thread(const struct pfr_filter *filter, pid_t pid, pid_t tid);
 
 /* From now on, some thread may have an event twice. */
 void pfr_filter_expect_repeats(struct pfr_filter *filter);

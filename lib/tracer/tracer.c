@@ -329,12 +329,14 @@ static int next_record(struct perfring_tracer *tracer, struct perfring_record *r
 }
 
 /* A thread's own events report the births of its children, and then nothing more of them. */
-static bool is_birth_of_untraced(const struct perfring_tracer_options *options,
+static bool is_birth_of_untraced(const struct pfr_trace *trace,
 				 const struct perfring_record *record)
 {
 	if (record->type != PERF_RECORD_FORK || record->misc & PERF_RECORD_MISC_FORK_EXEC)
 		return false;
-	return !options->command && !options->process_count && !options->cgroup && !options->system;
+	if (trace->options.cgroup || trace->options.system)
+		return false;
+	return pfr_capture_has_lone_thread(trace->capture, record->task.ppid, record->task.ptid);
 }
 
 int perfring_tracer_next(struct perfring_tracer *tracer, struct perfring_record *record,
@@ -349,7 +351,7 @@ int perfring_tracer_next(struct perfring_tracer *tracer, struct perfring_record 
 		ret = next_record(tracer, record, timeout_ms, error);
 		if (ret <= 0)
 			return ret;
-		if (is_birth_of_untraced(&tracer->trace.options, record))
+		if (is_birth_of_untraced(&tracer->trace, record))
 			ret = 0;
 		else if (source->convert)
 			ret = source->convert(tracer->source_state, record, error);

@@ -520,6 +520,31 @@ TEST_EACH(a_thread_is_traced_without_anything_that_it_starts, 2)
 		ASSERT_QUIETLY(!has_user_frames(sleep->waker.stack));
 }
 
+TEST_EACH(a_thread_beside_another_target_is_still_traced_alone, 2)
+{
+	struct perfring_tracer_options options = { .source = _i ? PERFRING_SOURCE_PERF
+								: PERFRING_SOURCE_BPF };
+
+	test_need_host();
+	test_need_bpf();
+	need_tracepoints();
+	chosen_tid = share(sizeof(*chosen_tid));
+
+	const pid_t other = fork();
+
+	if (other == 0) {
+		nap(1000 * MS);
+		_exit(0);
+	}
+	options.threads = chosen_tid;
+	options.thread_count = 1;
+	start_subject(have_chosen_thread);
+	finish_trace(begin_trace(other, options, 0));
+	ck_assert_int_eq(totals_of(*chosen_tid).tid, *chosen_tid);
+	PFR_FOR_EACH(thread, &found.threads)
+		ck_assert(thread->tid == *chosen_tid || thread->tid == other);
+}
+
 static void nap_for_ever(void)
 {
 	for (;;)
