@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <string.h>
 
-#include "session.h"
+#include "trial.h"
 
 #define SWITCHES 300000
 #define BUSY_RATE 300000 /* switches a second */
@@ -80,9 +80,9 @@ static double total_mib(struct holdings holdings)
 /* The end is timed with the work, since records still wait then. This is what it takes alone. */
 static double cpu_time_of_ending(const struct tool *tool, const struct program *target)
 {
-	struct session idle = session_start(tool, target);
+	struct trial idle = trial_start(tool, target);
 
-	session_end(&idle);
+	trial_end(&idle);
 	return (double)idle.later_cpu_ns;
 }
 
@@ -90,27 +90,27 @@ static void measure_once(struct figures *figures, const struct tool *tool,
 			 const struct program *target)
 {
 	const double ending = cpu_time_of_ending(tool, target);
-	struct session session = session_start(tool, target);
+	struct trial trial = trial_start(tool, target);
 
-	session_work(&session, SWITCHES / 10);
-	bench_add(&figures->early_mib, total_mib(read_holdings(session.pid)));
-	session_work(&session, SWITCHES - SWITCHES / 10);
+	trial_work(&trial, SWITCHES / 10);
+	bench_add(&figures->early_mib, total_mib(read_holdings(trial.pid)));
+	trial_work(&trial, SWITCHES - SWITCHES / 10);
 
-	const struct holdings holdings = read_holdings(session.pid);
-	const struct work work = session.output.work;
+	const struct holdings holdings = read_holdings(trial.pid);
+	const struct work work = trial.output.work;
 
-	session_end(&session);
+	trial_end(&trial);
 
-	const double cpu_ns = ((double)session.later_cpu_ns - ending) / (double)work.switches;
+	const double cpu_ns = ((double)trial.later_cpu_ns - ending) / (double)work.switches;
 
 	bench_add(&figures->cpu_ns, cpu_ns);
 	bench_add(&figures->cpu_share, 100 * cpu_ns * BUSY_RATE / 1e9);
 	bench_add(&figures->rate, 1e9 * (double)work.switches / (double)work.ns);
-	bench_add(&figures->ending_ms, (double)session.ending_ns / 1e6);
+	bench_add(&figures->ending_ms, (double)trial.ending_ns / 1e6);
 	bench_add(&figures->descriptors, holdings.descriptors);
 	bench_add(&figures->total_mib, total_mib(holdings));
 	bench_add(&figures->kernel_mib, holdings.kernel_bytes / MEBIBYTE);
-	tallies_add(&figures->tallies, &session);
+	tallies_add(&figures->tallies, &trial);
 }
 
 static void measure(const struct tool *tool, unsigned int threads, unsigned int seconds)

@@ -14,7 +14,7 @@ executable('empty-hooks', 'empty-hooks.c', dependencies: [bench_dep, libbpf_dep]
 tracing_dep = declare_dependency(
   link_with: static_library(
     'bench-tracing',
-    ['process.c', 'program.c', 'session.c', 'tools.c'],
+    ['process.c', 'program.c', 'trial.c', 'tools.c'],
     dependencies: [bench_dep, perfring_dep],
   ),
   dependencies: [bench_dep, perfring_dep],

@@ -8,7 +8,7 @@
 #include <math.h>
 #include <unistd.h>
 
-#include "session.h"
+#include "trial.h"
 
 /* The kernel frees a tool's programs and events a little after it has gone. */
 #define SETTLING_US 20000
@@ -40,15 +40,15 @@ static double time_untraced_program(const struct race *race)
 static double time_with_tool(const struct race *race, const struct tool *tool,
 			     struct tallies *tallies)
 {
-	struct session session = session_start(tool, race->target);
+	struct trial trial = trial_start(tool, race->target);
 
-	session_work(&session, warm_up_size(race));
+	trial_work(&trial, warm_up_size(race));
 
 	const double ns = race->bystander ? time_untraced_program(race)
-					  : per_switch(session_work(&session, race->switches));
+					  : per_switch(trial_work(&trial, race->switches));
 
-	session_end(&session);
-	tallies_add(tallies, &session);
+	trial_end(&trial);
+	tallies_add(tallies, &trial);
 	usleep(SETTLING_US);
 	return ns;
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "session.h"
+#include "trial.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -11,9 +11,9 @@
 
 static const char *output_path, *errors_path;
 
-static _Noreturn void fail(const struct session *session, const char *what)
+static _Noreturn void fail(const struct trial *trial, const char *what)
 {
-	bench_fail("%s %s. It said: %s", session->tool->name, what, read_text(errors_path));
+	bench_fail("%s %s. It said: %s", trial->tool->name, what, read_text(errors_path));
 }
 
 static bool waits_for_events(pid_t pid)
@@ -33,7 +33,7 @@ static bool is_ready(pid_t pid)
 	return waited && waits_for_events(pid) && process_cpu_time(pid) - before < 1000000;
 }
 
-struct session session_start(const struct tool *tool, const struct program *target)
+struct trial trial_start(const struct tool *tool, const struct program *target)
 {
 	if (!output_path) {
 		output_path = bench_scratch("output");
@@ -44,29 +44,29 @@ struct session session_start(const struct tool *tool, const struct program *targ
 	char *command =
 		bench_text("pid=%d out=%s; exec >%s 2>&1 %s %s", target->pid, output_path,
 			   errors_path, tool->built ? bench_built(tool->built) : "", tool->command);
-	struct session session = { .tool = tool,
-				   .pid = process_start(TOOL_CPU, -1, command),
-				   .output = { output_path, target } };
+	struct trial trial = { .tool = tool,
+			       .pid = process_start(TOOL_CPU, -1, command),
+			       .output = { output_path, target } };
 	const uint64_t start = bench_now();
 
 	free(command);
-	while (!is_ready(session.pid)) {
-		if (waitpid(session.pid, NULL, WNOHANG) != 0)
-			fail(&session, "ended at its start");
+	while (!is_ready(trial.pid)) {
+		if (waitpid(trial.pid, NULL, WNOHANG) != 0)
+			fail(&trial, "ended at its start");
 		if (bench_now() - start > START_UP_LIMIT_NS)
-			fail(&session, "did not get ready");
+			fail(&trial, "did not get ready");
 	}
-	session.start_up_cpu_ns = process_cpu_time(session.pid);
-	return session;
+	trial.start_up_cpu_ns = process_cpu_time(trial.pid);
+	return trial;
 }
 
-struct work session_work(struct session *session, uint64_t switches)
+struct work trial_work(struct trial *trial, uint64_t switches)
 {
-	const struct program *target = session->output.target;
+	const struct program *target = trial->output.target;
 	const struct work work = target->work(target, switches);
 
-	session->output.work.ns += work.ns;
-	session->output.work.switches += work.switches;
+	trial->output.work.ns += work.ns;
+	trial->output.work.switches += work.switches;
 	return work;
 }
 
@@ -76,35 +76,35 @@ static bool ended_well(int status)
 	return status == 0 || (WIFSIGNALED(status) && WTERMSIG(status) == SIGINT);
 }
 
-void session_end(struct session *session)
+void trial_end(struct trial *trial)
 {
-	const struct tool *tool = session->tool;
+	const struct tool *tool = trial->tool;
 	const uint64_t interrupted = bench_now();
 	siginfo_t unused;
 	int status;
 
-	kill(session->pid, SIGINT);
+	kill(trial->pid, SIGINT);
 	/* Its clock can be read until it is reaped. */
-	bench_ok(waitid(P_PID, (id_t)session->pid, &unused, WEXITED | WNOWAIT));
-	session->ending_ns = bench_now() - interrupted;
-	session->later_cpu_ns = process_cpu_time(session->pid) - session->start_up_cpu_ns;
-	bench_ok(waitpid(session->pid, &status, 0));
+	bench_ok(waitid(P_PID, (id_t)trial->pid, &unused, WEXITED | WNOWAIT));
+	trial->ending_ns = bench_now() - interrupted;
+	trial->later_cpu_ns = process_cpu_time(trial->pid) - trial->start_up_cpu_ns;
+	bench_ok(waitpid(trial->pid, &status, 0));
 	if (!ended_well(status))
-		fail(session, bench_text("ended with status %#x", status));
-	if (session->output.work.switches > 0 && tool->check && !tool->check(&session->output))
-		fail(session, bench_text("did not trace the work: it counted %.0f of %ju switches",
-					 session->output.counts.switches,
-					 (uintmax_t)session->output.work.switches));
+		fail(trial, bench_text("ended with status %#x", status));
+	if (trial->output.work.switches > 0 && tool->check && !tool->check(&trial->output))
+		fail(trial, bench_text("did not trace the work: it counted %.0f of %ju switches",
+				       trial->output.counts.switches,
+				       (uintmax_t)trial->output.work.switches));
 }
 
-void tallies_add(struct tallies *tallies, const struct session *session)
+void tallies_add(struct tallies *tallies, const struct trial *trial)
 {
-	const struct counts *counts = &session->output.counts;
+	const struct counts *counts = &trial->output.counts;
 
 	if (counts->switches == 0)
 		return;
 	bench_add(&tallies->seen_share,
-		  100 * counts->switches / (double)session->output.work.switches);
+		  100 * counts->switches / (double)trial->output.work.switches);
 	bench_add(&tallies->lost_records, counts->lost_records);
 	if (counts->sleeps == 0)
 		return;

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* One run of a tool: it attaches to a waiting program, and is interrupted after the work. */
-#ifndef BENCH_SESSION_H
-#define BENCH_SESSION_H
+#ifndef BENCH_TRIAL_H
+#define BENCH_TRIAL_H
 
 #include "tools.h"
 
-struct session {
+struct trial {
 	const struct tool *tool;
 	pid_t pid;
 	struct output output;
@@ -15,20 +15,20 @@ struct session {
 	uint64_t ending_ns;    /* from SIGINT to its exit */
 };
 
-/* What the output of several sessions of a tool says. */
+/* What the output of several trials of a tool says. */
 struct tallies {
 	struct bench_series seen_share, sleep_share, skipped_share, lost_records;
 };
 
 /* Returns when the tool has attached. */
-struct session session_start(const struct tool *tool, const struct program *target);
+struct trial trial_start(const struct tool *tool, const struct program *target);
 
-struct work session_work(struct session *session, uint64_t switches);
+struct work trial_work(struct trial *trial, uint64_t switches);
 
 /* Exits unless the tool ends well, and its output shows the work. */
-void session_end(struct session *session);
+void trial_end(struct trial *trial);
 
-void tallies_add(struct tallies *tallies, const struct session *session);
+void tallies_add(struct tallies *tallies, const struct trial *trial);
 void tallies_print(const struct tallies *tallies, const char *name);
 
 #endif
