@@ -75,20 +75,22 @@ static inline uint32_t pfr_bpf_rule_set(uint64_t key)
 
 struct pfr_bpf_rules {
 	struct pfr_bpf_rule_entry sets[PFR_BPF_RULE_SETS][PFR_BPF_RULE_WAYS];
+	uint64_t revision; /* grows after a rule has left the table, which outdates all copies */
 };
 
 /* What both halves change while they run. */
 struct pfr_bpf_shared {
 	struct pfr_bpf_rules rules;
-	/* A bit for each id in the tracer's pid namespace. */
-	uint64_t target_processes[PFR_BPF_ID_LIMIT / 64];
-	uint64_t target_threads[PFR_BPF_ID_LIMIT / 64];
-
 	uint64_t event_id; /* that messages carry as perf records */
 	uint32_t is_on;
 	/* The tracer's pid namespace, which the kernel's half finds out. */
 	uint32_t namespace_level;
 	uint64_t namespace_address;
+
+	/* A bit for each id in that namespace. Most are low, and so on the page of the words above.
+	 */
+	uint64_t target_processes[PFR_BPF_ID_LIMIT / 64];
+	uint64_t target_threads[PFR_BPF_ID_LIMIT / 64];
 };
 
 /* Each CPU's memory starts as a perf ring does: a control page, and then the data. */

@@ -89,14 +89,19 @@ static void install(const struct pfr_rule_scope *scope, uint64_t address, union 
 	bool is_new;
 	struct pfr_bpf_rule_entry *entry = entry_for(scope->table, key, &is_new);
 
-	if (!is_new && entry->rule.word == rule.word)
-		return;
 	/* Address spaces with one digest have other code here, so no rule is safe for all of them.
 	 */
-	if (!is_new && kind_of(entry->rule) != PFR_BPF_RULE_STOP)
+	if (!is_new && entry->rule.word != rule.word && kind_of(entry->rule) != PFR_BPF_RULE_STOP)
 		rule = dump_rule;
+	if (!is_new && entry->rule.word == rule.word)
+		return;
+
+	const bool replaces_a_rule = entry->rule.word != 0;
+
 	__atomic_store_n(&entry->rule.word, rule.word, __ATOMIC_RELAXED);
 	__atomic_store_n(&entry->check, key ^ rule.word, __ATOMIC_RELAXED);
+	if (replaces_a_rule)
+		__atomic_add_fetch(&scope->table->revision, 1, __ATOMIC_RELEASE);
 }
 
 /* The walk is true as far as step `index`, whose rule is `rule`. */

@@ -7,16 +7,20 @@
 #include "tracer/bpf/protocol.h"
 
 #define WINDOW_SIZE 512U
+#define NEAR_RULES 128U
 
 /* A walk in progress. It is kept in a map, whose values the verifier does not follow. */
 struct walk {
 	uint64_t space, hash;
+	uint64_t revision; /* of the rules */
 	uint64_t pc, sp, fp, link;
 	uint64_t window_address, window_size; /* of the part of the stack that has been copied */
 	uint32_t depth;
 	uint32_t end;
 	bool is_sp_low; /* the true sp is at or above `sp` */
 	uint64_t window[WINDOW_SIZE / 8];
+	/* Copies of the rules used last. In the large table, each would cost a page's TLB miss. */
+	struct pfr_bpf_rule_entry near_rules[NEAR_RULES];
 	struct pfr_bpf_step steps[PFR_BPF_USER_DEPTH];
 };
 
@@ -26,7 +30,7 @@ struct slot {
 };
 
 struct cpu_state {
-	uint64_t next_kernel_stack_at;
+	uint64_t budget_spent_until;
 	uint64_t scalar; /* a pointer that passes through here is a plain number to the verifier */
 	uint64_t name[2];
 	struct walk walk;

@@ -10,7 +10,7 @@
 /* A stack that is this rare has kernel frames of its own, however busy the CPU is. */
 #define RARE_STACK_NS 10000000ULL
 /* After a quiet time, a CPU may take this many kernel stacks in a row. */
-#define KERNEL_STACK_RESERVE 2500ULL
+#define KERNEL_STACK_RESERVE 500ULL
 
 struct event {
 	uint64_t now;
@@ -119,18 +119,21 @@ static __always_inline void send_with_body(void *context, const struct cpu *cpu,
 	commit_record(cpu, record, (uint32_t)size / PFR_BPF_LINE * PFR_BPF_LINE);
 }
 
-/* A kernel stack costs more than all the rest, so a busy CPU borrows most from a like event. */
+/*
+ * A kernel stack costs more than all the rest, so a CPU that is over its budget borrows them from
+ * like events. Each event counts against the budget, so that lasts until the rate has fallen.
+ */
 static __always_inline bool takes_kernel_stack(struct cpu_state *state, const struct slot *slot,
 					       uint64_t now)
 {
 	const uint64_t reserve = KERNEL_STACK_RESERVE * settings.kernel_stack_ns;
+	uint64_t spent_until = state->budget_spent_until;
 
-	if (state->next_kernel_stack_at > now)
-		return now - slot->kernel_stack_at > RARE_STACK_NS;
-	if (state->next_kernel_stack_at + reserve < now)
-		state->next_kernel_stack_at = now - reserve;
-	state->next_kernel_stack_at += settings.kernel_stack_ns;
-	return true;
+	if (spent_until + reserve < now)
+		spent_until = now - reserve;
+	if (spent_until < now + RARE_STACK_NS)
+		state->budget_spent_until = spent_until + settings.kernel_stack_ns;
+	return spent_until <= now || now - slot->kernel_stack_at > RARE_STACK_NS;
 }
 
 /* A key may be in either of two slots. A new one replaces the one that was sent longer ago. */

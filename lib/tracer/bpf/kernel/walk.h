@@ -19,9 +19,8 @@ static __always_inline uint64_t space_of(const struct mm_struct *mm)
 	return pfr_bpf_mix(pfr_bpf_mix(mm->mmap_base + mm->exec_vm, mm->start_code), mm->end_code);
 }
 
-static __always_inline union pfr_bpf_rule find_rule(uint64_t space, uint64_t address)
+static __always_inline union pfr_bpf_rule find_far_rule(uint64_t key)
 {
-	const uint64_t key = pfr_bpf_rule_key(space, address);
 	const volatile struct pfr_bpf_rule_entry *set = shared.rules.sets[pfr_bpf_rule_set(key)];
 
 #pragma unroll
@@ -32,6 +31,21 @@ static __always_inline union pfr_bpf_rule find_rule(uint64_t space, uint64_t add
 			return (union pfr_bpf_rule){ .word = word };
 	}
 	return (union pfr_bpf_rule){ .word = 0 };
+}
+
+static __always_inline union pfr_bpf_rule find_rule(struct walk *walk, uint64_t address)
+{
+	const uint64_t key = pfr_bpf_rule_key(walk->space, address);
+	struct pfr_bpf_rule_entry *near = &walk->near_rules[pfr_bpf_rule_set(key) % NEAR_RULES];
+
+	if (near->check == key + walk->revision)
+		return near->rule;
+
+	const union pfr_bpf_rule rule = find_far_rule(key);
+
+	if (rule.word != 0)
+		*near = (struct pfr_bpf_rule_entry){ key + walk->revision, rule };
+	return rule;
 }
 
 /* A copy costs nearly the same whatever its size, so the words above come along. */
@@ -98,7 +112,7 @@ static long take_step(uint32_t index, struct walk **context)
 {
 	struct walk *walk = *context;
 	const uint64_t address = walk->pc - (index > 0);
-	const union pfr_bpf_rule rule = find_rule(walk->space, address);
+	const union pfr_bpf_rule rule = find_rule(walk, address);
 	const uint32_t kind = rule.cfa_and_kind & PFR_BPF_RULE_KIND_MASK;
 
 	walk->steps[index % PFR_BPF_USER_DEPTH] = (struct pfr_bpf_step){ address, rule };
@@ -132,6 +146,7 @@ static __always_inline void walk_user_stack(struct walk *walk, const struct task
 		return;
 	}
 	walk->hash = walk->space = space_of(mm);
+	walk->revision = *(const volatile uint64_t *)&shared.rules.revision;
 	walk->pc = USER_PC(registers);
 	walk->sp = registers->sp;
 	walk->fp = USER_FP(registers);
