@@ -206,7 +206,7 @@ enum perfring_children {
 
 /**
  * Perf events take stacks at up to this many switches a second, unless the options say otherwise.
- * The BPF source takes every user stack, and this many kernel stacks a second on each CPU.
+ * The BPF source takes every user stack, and every kernel stack up to this rate on each CPU.
  */
 #define PERFRING_TRACER_BUDGET 5000U
 
