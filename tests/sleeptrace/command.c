@@ -57,6 +57,8 @@ TEST(a_changed_file_and_an_empty_filter_are_explained)
 	ASSERT_HAS(report, "1 thread slept");
 	MUST_RUN("$TRACE -i saved --thread help");
 	ASSERT_HAS(report, "No thread matches");
+	/* perf's build-id cache, which is in the home folder, may hold a copy of the workload. */
+	setenv("HOME", test_scratch("."), 1);
 	MUST_RUN("cp $S program && $TRACE -i saved");
 	ASSERT_HAS(report, "/program is missing or has changed");
 	MUST_RUN("%s --folded saved", test_built("examples/perfring-dump"));
