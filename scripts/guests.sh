@@ -86,6 +86,7 @@ boot_guest() (
 	case $1 in
 	*-amd64)
 		machine=(qemu-system-x86_64 -accel tcg -smp 2 -m 2048)
+		arguments+=" softlockup_panic=1"
 		;;
 	*-wide)
 		machine=(qemu-system-x86_64 -accel tcg -smp 32 -m 512)
@@ -120,13 +121,14 @@ run_guest_suites() {
 	suites=$(list_suites "$guest_build" "$suite") || exit
 	log=$guest_build/$1.tap
 	: >"$log"
-	for _ in 1 2 3; do
+	for _ in {1..12}; do
 		left=$(tail -n "+$(($(grep -ac '^@end' "$log") + 1))" <<<"$suites")
 		boot_guest "$1" "echo '$left' | BEFORE_EACH=restore-defaults run-suites $1 ${*:3}" \
 			</dev/null | tee -a "$log" && return
 		# When the kernel patches its code, as it does for many events, one of QEMU's threads can
-		# still run the breakpoint that another has removed. The kernel then panics.
-		tail -n 200 "$log" | grep -ac 'int3: 0000' >/dev/null || break
+		# still run the breakpoint that another has removed. The kernel then panics, or
+		# traps there for ever.
+		tail -n 400 "$log" | grep -ac 'int3: 0000\|softlockup: hung tasks' >/dev/null || break
 		say "QEMU ran a stale breakpoint in the kernel of $1: booting again for the suites left"
 	done
 	echo "@broken the guest $1 did not finish"
